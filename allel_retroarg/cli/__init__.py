@@ -1,0 +1,1 @@
+"""The `retroarg` command: parses options, shows progress and prints errors."""

@@ -1,0 +1,35 @@
+"""The package's one family of exceptions."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class RetroargError(Exception):
+    """A fault that the user can mend. Its message gives the file, the place, the cause and the fix."""
+
+
+class InputError(RetroargError, ValueError):
+    """A file, array or option that cannot be used as it is."""
+
+
+class LimitError(InputError):
+    """A job past one of the stated limits of size."""
+
+
+class OutputError(RetroargError, OSError):
+    """A result that could not be written."""
+
+
+class MissingExtraError(RetroargError, ImportError):
+    """A feature whose optional package is not installed."""
+
+
+def require(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional package, or say which extra supplies it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{purpose} needs {module}, which is not installed. "
+            f'Install the extra allel_retroarg[{extra}]: in a clone, pip install ".[{extra}]".'
+        ) from error

@@ -1,0 +1,1 @@
+"""Results to tables, tracks, figures and the report."""

@@ -1,0 +1,1 @@
+"""Numba kernels: arrays in, arrays out; no validation, I/O or Polars."""

@@ -1,0 +1,1 @@
+"""The scan: methods, relabellings, chunks and peaks."""

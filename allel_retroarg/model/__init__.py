@@ -1,0 +1,1 @@
+"""Small frozen, validated values: penetrance, genetic map, phenotype and study."""

@@ -1,0 +1,1 @@
+"""Files to genotype blocks, phenotypes and maps; one module a format."""
