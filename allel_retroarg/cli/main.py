@@ -1,0 +1,87 @@
+"""The `retroarg` command: its subcommands, and how a failure reaches the user."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from allel_retroarg import __version__
+from allel_retroarg.errors import RetroargError
+
+# Each is a function of that name in the module of that name, which imports heavy packages only when it runs.
+COMMANDS = [
+]
+
+INTERRUPTED = 130  # the shell's status for SIGINT
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"retroarg {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Map untyped founder mutations from case-control genotypes."""
+
+
+def build_app() -> typer.Typer:
+    """The command with all its subcommands. Help is plain text, which takes half the time of rich's."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name in COMMANDS:
+        app.command(name)(getattr(import_module(f"{__package__}.{name}"), name))
+    return app
+
+
+class _Warnings(logging.Handler):
+    """Looks up stderr at each message, since a progress bar replaces it in order to keep messages above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"Warning: {record.getMessage()}", file=sys.stderr)  # noqa: T201
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    logger, handler = logging.getLogger("allel_retroarg"), _Warnings(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        build_app()(arguments, prog_name="retroarg")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except RetroargError as error:
+        typer.echo(f"Error: {error}", err=True)
+        return 1
+    except MemoryError:
+        typer.echo("Error: out of memory. Use fewer --threads or --permutations, or a larger machine.", err=True)
+        return 1
+    finally:
+        logger.removeHandler(handler)
+    return 0
+
+
+def main() -> None:
+    """The console script."""
+    # Parallelism is ours, above the kernels; BLAS would otherwise start a thread a core as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = run()
+    if status == INTERRUPTED:
+        typer.echo("Interrupted.", err=True)
+        sys.stdout.flush()
+        os._exit(status)  # a normal exit would wait for threads that are inside kernels
+    sys.exit(status)
