@@ -1,12 +1,16 @@
 """Genotype calls in one form, whatever they were read from."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from allel_retroarg.errors import InputError
 
 MISSING = -1
 ABSENT = -2  # the second chromosome of a haploid
+MOST_ALLELES = 127  # at one marker, so that a call fits int8
 
 
 @dataclass(frozen=True)
@@ -26,3 +30,94 @@ class GenotypeSource(Protocol):
 
     def read(self, start: int, stop: int) -> Calls:
         """The calls of rows `start:stop` of the study's marker table, for the study's people in order."""
+
+
+def tidy_calls(values: np.ndarray, phased: np.ndarray | None = None) -> tuple[Calls, np.ndarray]:
+    """Calls from integers (markers, people, 1 or 2), and the bool (markers, people) places of the half calls.
+
+    ABSENT in the second place is a haploid; any other negative number is a missing allele.
+    """
+    alleles = np.empty((*values.shape[:2], 2), np.int8)
+    if values.dtype == np.int8 and values.shape[2] == 2:
+        alleles[...] = values
+    else:
+        if values.size and values.max() > MOST_ALLELES - 1:
+            raise InputError(f"The genotypes hold allele number {values.max()}; the limit is {MOST_ALLELES} alleles.")
+        if values.dtype.kind == "i":
+            values = np.where(values < ABSENT, MISSING, values)
+        alleles[..., 0] = values[..., 0]
+        alleles[..., 1] = values[..., 1] if values.shape[2] == 2 else ABSENT
+    half = np.zeros(alleles.shape[:2], bool)
+    if alleles.size and alleles.min() < 0:
+        no_first, no_second = alleles[..., 0] < 0, (alleles[..., 1] < 0) & (alleles[..., 1] != ABSENT)
+        half = (no_first != no_second) & (alleles[..., 1] != ABSENT)
+        missing = no_first | no_second
+        pairs(alleles)[missing] = MISSING
+    return Calls(alleles, phased if phased is not None and phased.any() else None), half
+
+
+def pairs(alleles: np.ndarray) -> np.ndarray:
+    """An int16 (markers, people) view with a call in each cell, which NumPy moves far faster. MISSING stays MISSING."""
+    return alleles.view(np.int16)[..., 0]
+
+
+def unpair(cells: np.ndarray) -> np.ndarray:
+    """The inverse of `pairs`."""
+    return np.ascontiguousarray(cells).view(np.int8).reshape(*cells.shape, 2)
+
+
+class ArraySource:
+    """The calls of an array (variants, samples, ploidy 1 or 2), or (variants, haplotypes), read in blocks of rows.
+
+    The array may be NumPy's, Dask's or Zarr's, or one of scikit-allel's, whose `mask` and `is_phased` are honoured.
+    `phased` (one bool, or one a call) overrides `is_phased`. `people` are the columns to keep, in order.
+    `shape` is (variants, people kept).
+    """
+
+    def __init__(self, genotypes: Any, *, phased: Any = None, people: ArrayLike | None = None) -> None:
+        wrapped = type(genotypes).__module__.startswith("allel.")
+        values = genotypes.values if wrapped else genotypes
+        if not hasattr(values, "shape") or not hasattr(values, "dtype"):
+            try:
+                values = np.asarray(values)
+            except ValueError as error:
+                raise InputError(f"The genotypes are not a rectangular array ({error}).") from error
+        shape = tuple(values.shape)
+        if len(shape) not in (2, 3) or shape[2:] not in ((), (1,), (2,)):
+            raise InputError(f"The genotypes must have the shape (variants, samples, ploidy 1 or 2), not {shape}.")
+        if len(shape) == 2 and "Haplotype" not in type(genotypes).__name__:
+            raise InputError(
+                f"The genotypes have the shape {shape}, which could be allele counts or haplotypes. Give "
+                "(variants, samples, 2) for diploids, and (variants, samples, 1) or a HaplotypeArray for haploids."
+            )
+        if np.dtype(values.dtype).kind not in "iub":
+            raise InputError(f"The genotypes must be whole allele numbers, with -1 for missing, not {values.dtype}.")
+        self._values = values
+        self._mask = getattr(genotypes, "mask", None) if wrapped else None
+        self._phased = getattr(genotypes, "is_phased", None) if phased is None and wrapped else phased
+        if np.ndim(self._phased) and tuple(np.shape(self._phased)) != shape[:2]:
+            raise InputError(f"`phased` must be True, False or of the shape {shape[:2]}, not {np.shape(self._phased)}.")
+        self._people = None if people is None else np.asarray(people, np.intp)
+        self.shape = (int(shape[0]), int(shape[1]) if self._people is None else len(self._people))
+
+    def read(self, start: int, stop: int) -> Calls:
+        return self.read_with_half_calls(start, stop)[0]
+
+    def read_with_half_calls(self, start: int, stop: int) -> tuple[Calls, np.ndarray]:
+        """The calls of rows `start:stop`, and where the half calls were."""
+        values = np.atleast_3d(self._rows(self._values, start, stop))
+        if np.ndim(self._phased):
+            phased = self._rows(self._phased, start, stop).astype(bool)
+        else:
+            phased = np.ones(values.shape[:2], bool) if self._phased else None
+        calls, half = tidy_calls(values, phased)
+        if self._mask is not None:
+            pairs(calls.alleles)[self._rows(self._mask, start, stop).astype(bool)] = MISSING
+        return calls, half
+
+    def _rows(self, array: Any, start: int, stop: int) -> np.ndarray:
+        block = array[start:stop]
+        if hasattr(block, "compute"):  # parallelism is one level, above this
+            block = block.compute(scheduler="synchronous")
+        block = np.ma.filled(block.astype(np.int16), MISSING) if np.ma.isMA(block) else np.asarray(block)
+        return block if self._people is None else block.take(self._people, axis=1)
