@@ -1,1 +1,46 @@
-"""Results to tables, tracks, figures and the report."""
+"""Results to tables, tracks, figures and the report.
+
+Names are imported on first use, so that reading or writing tables does not load matplotlib.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from allel_retroarg.export.results import check_outputs, output_paths, read_results, redraw, write_results
+from allel_retroarg.export.tracks import bedgraph, carriers_bed, gwas, lod_cells, peaks_bed, write_bigwig
+
+if TYPE_CHECKING:
+    from allel_retroarg.export.figures import plot_overview, write_figure
+    from allel_retroarg.export.genome import plot_genome, plot_qq
+    from allel_retroarg.export.page import report
+    from allel_retroarg.export.region import plot_carriers, plot_region
+
+_HOMES = {
+    "plot_carriers": "region",
+    "plot_genome": "genome",
+    "plot_overview": "figures",
+    "plot_qq": "genome",
+    "plot_region": "region",
+    "report": "page",
+    "write_figure": "figures",
+}
+__all__ = [
+    "bedgraph", "carriers_bed", "check_outputs", "gwas", "lod_cells", "output_paths", "peaks_bed", "plot_carriers",
+    "plot_genome", "plot_overview", "plot_qq", "plot_region", "read_results", "redraw", "report", "warm_up",
+    "write_bigwig", "write_figure", "write_results",
+]  # fmt: skip
+
+
+def warm_up() -> None:
+    """Load what the figures and the report need. A caller may run this on a thread while the scan runs."""
+    import_module(f"{__name__}.page").template()
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

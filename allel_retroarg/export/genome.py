@@ -1,0 +1,114 @@
+"""Figures of a whole scan: every contig side by side, and the QQ plot."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from allel_retroarg.errors import InputError
+from allel_retroarg.export import style
+from allel_retroarg.export.region import draw_trend_tests
+from allel_retroarg.export.style import Canvas, numbers
+from allel_retroarg.export.summary import notable_peaks, widest_step
+from allel_retroarg.mapping.result import ScanResult
+
+_LETTER = 0.62 * style.SMALL  # points
+_MOST_NUMBERED = 10
+
+
+def _lay_out(result: ScanResult) -> pl.DataFrame:
+    """chrom, index, and the `left` and `right` of its stretch of the axis, on which a position is at `shift + pos`."""
+    frames = [frame for frame in (result.table, result.single_marker) if frame.height]
+    places = pl.concat(frame.select(pl.col("chrom").cast(pl.String), pl.col("pos").cast(pl.Int64)) for frame in frames)
+    contigs = places.group_by("chrom", maintain_order=True).agg(first=pl.min("pos"), last=pl.max("pos"))
+    span = pl.col("last") - pl.col("first") + 1
+    space = span.sum() * min(0.006, 0.15 / contigs.height)
+    return (
+        contigs.with_row_index()
+        .with_columns(right=(span + space).cum_sum())
+        .with_columns(left=pl.col("right") - span - space, shift=pl.col("right") - space / 2 - pl.col("last"))
+    )
+
+
+def _along(frame: pl.DataFrame, contigs: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """`columns`, with each row's place `x` on the axis and whether its contig is an `odd` one, from left to right."""
+    rows = frame.select(pl.col("chrom").cast(pl.String), "pos", *columns).join(contigs, "chrom", maintain_order="left")
+    return rows.select(*columns, x=pl.col("shift") + pl.col("pos"), odd=pl.col("index") % 2 == 1).sort("x")
+
+
+def _name_contigs(ax: Axes, contigs: pl.DataFrame) -> None:
+    """Name as many contigs as fit without touching."""
+    end = contigs["right"][-1]
+    point = end / style.panel_width(ax)
+    ticks, names, free = [], [], -np.inf
+    for chrom, left, right in contigs.select("chrom", "left", "right").iter_rows():
+        name = style.shorten(chrom.removeprefix("chr") or chrom, 16)
+        middle, half = (left + right) / 2, (len(name) * _LETTER + (2 if len(name) < 3 else 10)) * point / 2
+        if middle - half >= free:
+            ticks.append(middle)
+            names.append(name)
+            free = middle + half
+    ax.set_xticks(ticks, names, parse_math=False)
+    ax.set_xlim(0, end)
+    ax.set_xlabel("Chromosome" if max(map(len, names)) < 4 else "Contig", size=style.LABEL)
+
+
+def plot_genome(result: ScanResult, *, markers: bool = True, ax: Canvas = None) -> Axes:
+    """Draw the LOD over every contig, with its thresholds and numbered peaks, and return its axes.
+
+    With `markers`, the single-marker tests are in a panel below, within the room that `ax` had.
+    """
+    contigs = _lay_out(result)
+    markers = markers and not result.single_marker.is_empty()
+    axes = style.stack(ax, [1.6, 1.0][: 1 + markers])
+    top = axes[0]
+
+    rows = _along(result.table, contigs, "lod")
+    x, lod, odd = numbers(rows, "x"), numbers(rows, "lod"), rows["odd"].to_numpy()
+    for members, colour in ((~odd, style.BLUE), (odd, style.SKY)):
+        style.draw_curve(top, x, np.where(members, lod, np.nan), widest_step(result.table), color=colour, linewidth=0.6)
+    peaks = _along(notable_peaks(result).head(_MOST_NUMBERED), contigs, "peak", "lod")
+    top.plot(peaks["x"], peaks["lod"], "D", color=style.VERMILION, markersize=3, markeredgewidth=0, label="Peak")
+    for number, height, place in peaks.select("peak", "lod", "x").iter_rows():
+        above = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center"}
+        top.annotate(str(number), (place, height), size=style.SMALL, weight="bold", **above)
+    style.fit_y(top, np.append(lod, numbers(peaks, "lod")), style.lod_thresholds(top, result))
+    style.label_y(top, "LOD")
+    style.add_key(top)
+
+    if markers:
+        rows = _along(result.single_marker, contigs, "chi2")
+        halves = ((rows.filter(odd=False), "#444444"), (rows.filter(odd=True), style.PALE))
+        draw_trend_tests(axes[1], result, [(numbers(half, "x"), numbers(half, "chi2"), c) for half, c in halves])
+    _name_contigs(axes[-1], contigs)
+    return top
+
+
+def plot_qq(result: ScanResult, *, ax: Canvas = None) -> Axes:
+    """Draw observed against expected −log10 p, and return the axes.
+
+    The scan's pointwise p-values stop at 1 / (permutations + 1), which is marked; the trend test's are asymptotic.
+    """
+    inflation = result.settings.get("inflation") or {}
+    series = {
+        "single_marker": ("Single marker", style.minus_log_p(numbers(result.single_marker, "chi2")), style.PALE, "s"),
+        "scan": ("Scan", -np.log10(numbers(result.table, "p_pointwise")), style.BLUE, "o"),
+    }
+    if not any(np.isfinite(values).any() for _, values, _, _ in series.values()):
+        raise InputError("The result has no p-values for a QQ plot. Scan again with permutations.")
+    (panel,) = style.stack(ax, [2.4], width=3.8)
+    reach, highest = 1.0, 1.0
+    for key, (name, values, colour, marker) in series.items():
+        if len(observed := np.sort(values[np.isfinite(values)])):
+            expected = -np.log10((np.arange(len(observed), 0, -1) - 0.5) / len(observed))
+            label = name if inflation.get(key) is None else f"{name}, λ = {inflation[key]:.2f}"
+            style.draw_points(panel, expected, observed, color=colour, marker=marker, label=label)
+            reach, highest = max(reach, expected[-1]), max(highest, observed[-1])
+    panel.plot([0, 1.04 * reach], [0, 1.04 * reach], color=style.INK, linewidth=0.6)
+    if len(result.maxima) and (floor := np.log10(len(result.maxima) + 1)) < max(reach, highest):
+        style.draw_threshold(panel, floor, "Limit of the permutations", ":")
+    panel.set_xlim(0, 1.04 * reach)
+    panel.set_ylim(0, 1.04 * max(reach, highest))
+    panel.set_xlabel(f"Expected {style.MINUS_LOG_P}", size=style.LABEL)
+    style.label_y(panel, f"Observed {style.MINUS_LOG_P}")
+    panel.legend(loc="upper left", fontsize=style.SMALL, frameon=False, markerscale=1.6, handletextpad=0.4)
+    return panel

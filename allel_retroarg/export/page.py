@@ -1,0 +1,134 @@
+"""The report: one page that needs no other file, no script and no network."""
+
+import html
+from base64 import b64encode
+from collections.abc import Callable
+from functools import cache, partial
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import polars as pl
+from matplotlib.axes import Axes
+
+from allel_retroarg import __version__
+from allel_retroarg.export import prose
+from allel_retroarg.export.figures import plot_overview, render
+from allel_retroarg.export.genome import plot_qq
+from allel_retroarg.export.region import plot_region
+from allel_retroarg.export.summary import called_carriers, has_cases, notable_peaks
+from allel_retroarg.export.window import Window
+from allel_retroarg.mapping.result import ScanResult
+from allel_retroarg.mapping.significance import ALPHA
+
+# The page is for reading, and is part of every scan, so its size and time are bounded; the tables hold the rest.
+_MOST = {"peaks": 50, "sections": 10, "figures": 3, "sites": 60, "people": 100, "genes": 40}
+_SCREEN_DPI = 200
+
+_ESTIMATES = {
+    "frequency_cases": "Haplotype frequency in cases",
+    "frequency_controls": "Haplotype frequency in controls",
+    "frequency": "Haplotype frequency in the sample",
+    "odds_ratio": "Odds ratio",
+    "effect": "Effect on the trait",
+    "age": "Age in generations",
+}
+
+
+class Report(str):
+    """A page's HTML, which a notebook displays."""
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles from the notebook's.
+        return f'<iframe sandbox srcdoc="{html.escape(self)}" style="width:100%;height:50em;border:0"></iframe>'
+
+
+@cache
+def template() -> jinja2.Template:
+    """The page's template, compiled once."""
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters.update(number=prose.number, lod=prose.lod, bp=prose.length, counted=prose.counted)
+    environment.filters.update(plain=prose.plain, base64=lambda png: b64encode(png).decode())
+    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+
+
+def _picture(plot: Callable[..., Axes], result: ScanResult, **options: Any) -> bytes:
+    return render(partial(plot, result, **options), dpi=_SCREEN_DPI)
+
+
+def _people(result: ScanResult, number: int) -> dict[str, Any]:
+    """The peak's carriers, recombinants and shortlist."""
+    if result.carriers.is_empty() or (rows := result.carriers.filter(peak=number)).is_empty():
+        return {}
+    carriers = called_carriers(result, number).sort("probability", descending=True, maintain_order=True)
+    lists = {
+        "carriers": carriers,
+        "recombinants": rows.drop_nulls("recombinant").sort("recombinant", maintain_order=True),
+        "shortlist": rows.drop_nulls("sequence_rank").sort("sequence_rank"),
+    }
+    return {name: frame.head(_MOST["people"]).to_dicts() for name, frame in lists.items()} | {
+        "count": carriers.height,
+        "cases": (carriers["phenotype"] == 1).sum(),
+        "everyone": rows.height,
+    }
+
+
+def _section(result: ScanResult, peak: dict[str, Any], genes: pl.DataFrame | None, drawn: bool) -> dict[str, Any]:
+    """All that the page says of one peak."""
+    number = peak["peak"]
+    section = {
+        "peak": peak,
+        "estimates": [
+            (label, peak[name], peak.get(f"{name}_low"), peak.get(f"{name}_high"))
+            for name, label in _ESTIMATES.items()
+            if peak.get(name) is not None and not (name == "effect" and peak.get("odds_ratio") is not None)
+        ],
+        "people": _people(result, number),
+        "figure": _picture(plot_region, result, peak=number, genes=genes, carriers=True) if drawn else None,
+    }
+    if result.founders.height:
+        sites = result.founders.filter(peak=number)
+        nearest = sites.sort((pl.col("pos") - peak["pos"]).abs(), maintain_order=True).head(_MOST["sites"])
+        section |= {"sites": nearest.sort("pos", maintain_order=True).to_dicts(), "site_count": sites.height}
+    if genes is not None:
+        interval = Window(peak["chrom"], peak["ci_start"] or peak["pos"], peak["ci_end"] or peak["pos"])
+        if (inside := interval.genes(genes)) is not None:
+            section["genes"] = inside.sort("start")["name"].unique(maintain_order=True).to_list()
+    return section
+
+
+def overview_and_page(
+    result: ScanResult, name: str, genes: pl.DataFrame | None, version: str = __version__
+) -> tuple[bytes, Report]:
+    """PREFIX.png, and the page that holds it. `version` is that of the package which ran the scan."""
+    overview = render(partial(plot_overview, result, genes=genes))
+    notable = notable_peaks(result)
+    contigs = result.table["chrom"].n_unique()
+    tested = len(result.maxima) > 0 or (result.single_marker.height and result.single_marker["chi2"].is_finite().any())
+    page = template().render(
+        name=name,
+        result=result,
+        version=version,
+        alpha=ALPHA,
+        most=_MOST,
+        binary=has_cases(result),
+        contigs=contigs,
+        permutations=len(result.maxima),
+        verdict=prose.verdict(result),
+        sample=prose.sample(result),
+        methods=prose.methods(result, version),
+        overview=overview,
+        qq=_picture(plot_qq, result) if contigs > 1 and tested else None,
+        peaks=result.peaks.head(_MOST["peaks"]).to_dicts(),
+        notable=notable.height,
+        sections=[
+            _section(result, peak, genes, drawn=rank < _MOST["figures"])
+            for rank, peak in enumerate(notable.head(_MOST["sections"]).iter_rows(named=True))
+        ],
+    )
+    return overview, Report(page)
+
+
+def report(result: ScanResult, name: str = "PREFIX", *, genes: pl.DataFrame | None = None) -> Report:
+    """The report as text, without writing a file. As a cell's last value, it is displayed in a notebook."""
+    return overview_and_page(result, name, genes)[1]

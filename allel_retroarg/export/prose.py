@@ -1,0 +1,133 @@
+"""The report's sentences and numbers."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from allel_retroarg import __version__
+from allel_retroarg.export.summary import CARRIER_PROBABILITY
+from allel_retroarg.mapping.result import ScanResult
+from allel_retroarg.mapping.significance import ALPHA
+
+MISSING = "–"
+
+_SCORES = {
+    "founder": (
+        "the founder scan, which takes candidate founder haplotypes from the sample's own chromosomes (phased without "
+        "regard to phenotype where the input gave no phase) and scores their carriers by a conditional LOD"
+    ),
+    "clod": "the conditional LOD, which conditions on the genotypes and sums over the founder haplotypes",
+    "lod": "the retrospective LOD, which sums over the founder haplotypes",
+    "plod": "the pseudo-LOD, which combines the retrospective likelihoods of small subsets of people",
+}
+_TRAITS = {"quantitative": "a quantitative trait", "ordinal": "an ordered trait", "psi": "individual penetrances"}
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """A whole number with its thousands marked, or `digits` significant figures."""
+    if value is None or math.isnan(value):
+        return MISSING
+    if isinstance(value, int) or 10**digits - 0.5 <= abs(value) < 1e12:
+        return f"{value:,.0f}".replace("-", "−")
+    return f"{value:.{digits}g}".replace("-", "−").replace("inf", "∞")
+
+
+def lod(value: float | None) -> str:
+    """A score to two decimals."""
+    return f"{value:,.2f}".replace("-", "−") if value is not None and abs(value) < 1e9 else number(value)
+
+
+def length(bp: int) -> str:
+    """A distance in the unit that suits it."""
+    return f"{bp / 1e6:.2f} Mb" if bp >= 1e6 else f"{number(bp / 1e3)} kb" if bp >= 1e3 else f"{bp} bp"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """For example "1 contig" or "1,000 contigs"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def plain(value: Any) -> str:
+    """A JSON value as a person would write it."""
+    if isinstance(value, Mapping):
+        return "; ".join(f"{key.replace('_', ' ')} {plain(item)}" for key, item in value.items() if item is not None)
+    if isinstance(value, list | tuple):
+        return ", ".join(map(plain, value[:20])) + f", … ({len(value):,} in all)" * (len(value) > 20) or "none"
+    return "none" if value is None else number(value, 4) if isinstance(value, float) else str(value)
+
+
+def verdict(result: ScanResult) -> str:
+    """What the scan found, in a sentence or two."""
+    if result.peaks.is_empty():
+        return "The scan has no peak."
+    top = result.peaks.row(0, named=True)
+    highest = f"LOD {lod(top['lod'])} at {top['chrom']}:{top['pos']:,}"
+    if not len(result.maxima):
+        return f"The highest peak is {highest}. No permutations were run, so its significance is unknown."
+    highest += f", with a scan-wide p-value of {number(top['p_adjusted'])}"
+    if result.threshold(ALPHA) is None:
+        return f"The highest peak is {highest}. The permutations are too few for any p-value to reach {ALPHA}."
+    if top["p_adjusted"] * (len(result.maxima) + 1) < 1.5:
+        highest += f", the least that {counted(len(result.maxima), 'permutation')} can give"
+    significant = (result.peaks["p_adjusted"] <= ALPHA).sum()
+    if significant == 1:
+        return f"One peak is significant: {highest}."
+    return f"{f'{significant} peaks are' if significant else 'No peak is'} significant. The highest is {highest}."
+
+
+def sample(result: ScanResult) -> str:
+    """Who and what was scanned."""
+    settings = result.settings
+    people = counted(settings["people"], "person", "people") if "people" in settings else "the sample"
+    if settings.get("cases") is not None:
+        people = f"{counted(settings['cases'], 'case')} and {counted(settings['controls'], 'control')}"
+    elif trait := _TRAITS.get(settings.get("trait_kind", "")):
+        people += f" with {trait}"
+    markers = counted(settings.get("markers", result.single_marker.height), "marker")
+    return f"{people} at {markers} on {counted(result.table['chrom'].n_unique(), 'contig')}"
+
+
+def methods(result: ScanResult, version: str = __version__) -> str:
+    """A paragraph for a paper, from the run's own settings."""
+    settings, permutations = result.settings, len(result.maxima)
+    method = settings.get("method", "")
+    score = _SCORES.get(method, "a LOD score")
+    if method != "founder" and settings.get("window"):
+        score += f", in sliding windows of {counted(settings['window'], 'marker')}"
+    sentences = [
+        f"We analysed {sample(result)} with allel_retroarg {version}, which builds on the retrospective ancestral "
+        "recombination graph of Hartman and Hössjer (2007).",
+        f"We scored {counted(result.table.height, 'position')} by {score}.",
+        f"The disease model was: {plain(settings['model'])}."
+        if settings.get("model")
+        else "No disease model was assumed: the score averages over allele frequencies and effect sizes.",
+    ]
+    if settings.get("covariates"):
+        sentences.append(f"Scores were adjusted for {counted(settings['covariates'], 'covariate column')}.")
+    if settings.get("condition"):
+        sentences.append(f"The scan was conditioned on {plain(settings['condition'])}.")
+    if permutations:
+        within = f" within {settings['strata']:,} strata" if (settings.get("strata") or 0) > 1 else ""
+        sentences.append(
+            f"Significance came from {counted(permutations, 'permutation')} of the phenotype{within} "
+            f"(seed {settings.get('seed')}); scan-wide p-values compare each score with the highest score of each "
+            "permutation, as (b + 1) / (Q + 1) for b of Q permutations that reach it."
+        )
+        if (level := result.threshold(ALPHA)) is not None:
+            sentences.append(f"A scan-wide p-value of {ALPHA} corresponded to LOD {lod(level)}.")
+    else:
+        sentences.append("No permutations were run, so the scores have no p-values.")
+    if result.single_marker.height:
+        same = "people and permutations" if permutations else "people"
+        sentences.append(f"Each marker was also tested alone, by a trend test on the same {same}.")
+    names = {"scan": "the scan", "single_marker": "the trend test"}
+    factors = [f"{v:.2f} for {names[k]}" for k, v in (settings.get("inflation") or {}).items() if v is not None]
+    if factors:
+        sentences.append(f"The inflation factor λ was {' and '.join(factors)}.")
+    if result.carriers.height:
+        sentences.append(
+            "At each peak, a second pass gave the locus's 95% interval and each person's probability of carrying the "
+            "founder haplotype, given both genotypes and phenotype; people with a probability of at least "
+            f"{CARRIER_PROBABILITY} were called carriers."
+        )
+    return " ".join(sentences)
