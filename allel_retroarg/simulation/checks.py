@@ -1,0 +1,25 @@
+"""Checks of single parameters, whose errors name the parameter."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+from allel_retroarg.errors import InputError
+
+
+def number(name: str, value: Any, least: float, most: float = math.inf, *, open_ends: bool = False) -> float:
+    """`value` as a finite float from `least` to `most`."""
+    if isinstance(value, Real) and math.isfinite(value):
+        inside = least < float(value) < most if open_ends else least <= float(value) <= most
+        if inside:
+            return float(value)
+    lower = f"above {least:,.10g}" if open_ends else f"at least {least:,.10g}"
+    upper = "" if most == math.inf else f" and {'below' if open_ends else 'at most'} {most:,.10g}"
+    raise InputError(f"{name} must be a number {lower}{upper}, not {value!r}.")
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    """`value` as an int of at least `least`."""
+    if not (isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
