@@ -28,7 +28,7 @@ class RowError(InputError):
 def as_numbers(values: Any, what: str) -> NDArray[np.float64]:
     """An array of floats, with NaN for None, null and masked entries."""
     try:
-        if np.ma.isMaskedArray(values):
+        if isinstance(values, np.ma.MaskedArray):
             return values.astype(float).filled(np.nan)
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
@@ -95,20 +95,21 @@ class Columns:
 
     def monozygotic(self, name: str) -> NDArray[np.bool_]:
         """Whether each pair is MZ. Labels start with MZ or DZ in any case, as in MZF and DZOS."""
-        labels = np.asarray(self.raw(name)).astype(str)
-        distinct, index = np.unique(labels, return_inverse=True)
-        kinds = np.array([_zygosity(label) for label in distinct])[index]
-        if (kinds == "").any():
-            row = int(np.argmax(kinds == ""))
-            raise RowError(row, f"{name} is {str(labels[row])!r}. Write MZ or DZ, or drop the row.")
-        return kinds == "MZ"
+        column = self.raw(name)
+        labels = column.to_list() if hasattr(column, "to_list") else np.asarray(column).tolist()
+        known = {label: _zygotes(str(label)) for label in set(labels)}
+        zygotes = np.fromiter(map(known.get, labels), np.int8, len(labels))
+        if not zygotes.all():
+            row = int(zygotes.argmin())
+            raise RowError(row, f"{name} is {labels[row] or 'missing'!r}. Write MZ or DZ, or drop the row.")
+        return zygotes == 1
 
 
-def _zygosity(label: str) -> str:
+def _zygotes(label: str) -> int:
     text = label.strip().upper()
     if text.startswith(("MZ", "MONOZYG", "IDENTICAL")):
-        return "MZ"
-    return "DZ" if text.startswith(("DZ", "DIZYG", "FRATERNAL", "DOS", "OSDZ", "SSDZ")) else ""
+        return 1
+    return 2 if text.startswith(("DZ", "DIZYG", "FRATERNAL", "DOS", "OSDZ", "SSDZ")) else 0
 
 
 def refuse_rows(wrong: NDArray[np.bool_], cause: str) -> None:

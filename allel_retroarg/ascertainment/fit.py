@@ -10,7 +10,7 @@ from scipy.special import chdtrc, ndtri
 from allel_retroarg.ascertainment.columns import listed
 from allel_retroarg.ascertainment.gaussian import Floats
 from allel_retroarg.ascertainment.likelihood import Block, every_cell
-from allel_retroarg.ascertainment.problem import Problem, has_curvature
+from allel_retroarg.ascertainment.problem import Problem, least_curvature
 from allel_retroarg.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,12 +63,15 @@ class Fit:
                 f"The likelihood of the {model} model has no maximum that could be found. Look for too few families, "
                 f"or for values that repeat or determine one another. {remedy}"
             )
-        self.identified = self.identified and best.converged and has_curvature(best)
+        if self.identified and least_curvature(best) < 1e-3:
+            best = problem.maximise(best)  # a bent ridge is flat only on its very crest
+        self.identified = self.identified and best.converged and least_curvature(best) > 3e-6
         if not (self.identified or allow_unidentified):
             raise refusal
-        self._problem, self._best, self._bounded, self._components = problem, best, set(bounded), components
+        self._problem, self._best, self._components = problem, best, components
         self.model, self.families, self.n_parameters = model, problem.likelihood.families, len(problem.names)
         self.minus2lnl, self.estimates = problem.at(best.point)
+        self._bounded = set(bounded) & set(self.estimates)
         self.aic = self.minus2lnl + 2 * self.n_parameters
         self.at_bound = tuple(name for name, free in zip(problem.names, best.free, strict=True) if not free)
 
@@ -167,7 +170,8 @@ class Fit:
             if not np.isclose(fit.families, self.families):
                 raise InputError(f"The fits are of {self.families:g} and {fit.families:g} families. Use the same data.")
             smaller = fit.n_parameters < self.n_parameters and fit.minus2lnl > self.minus2lnl - 1e-4
-            if not smaller or {"A", "C", "D"} & set(fit.estimates) - set(self.estimates):
+            extra = {name.partition("_")[0] for name in set(fit.estimates) - set(self.estimates)}
+            if not smaller or extra & {"A", "C", "D"}:
                 raise InputError(f"The {fit.model} model is not nested in the {self.model} model. Compare their aic.")
         return self._tests(
             [(fit.model, fit.n_parameters, fit.minus2lnl, bool(self._bounded - set(fit.estimates))) for fit in nested]

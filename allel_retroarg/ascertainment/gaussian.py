@@ -14,7 +14,7 @@ from scipy.special import ndtr, owens_t
 
 from allel_retroarg.errors import InputError, LimitError
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]
 Vector = Sequence[Any]
 Matrix = Sequence[Sequence[Any]]
 

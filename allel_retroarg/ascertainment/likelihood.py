@@ -82,6 +82,7 @@ class Block:
     log_sampled: Floats  # ln s(x)
     cuts: dict[str, Floats]  # the selection, as far as it bears on these columns
     chances: Floats
+    exhaustive: bool = False  # the rows are all the cells that could be sampled, so they sum to P(selected)
 
     @property
     def tabular(self) -> bool:
@@ -97,7 +98,10 @@ class Block:
         if len(terms) > 1:
             largest = np.maximum(reduce(np.maximum, terms), -1e300)
             total = largest + np.log(sum(np.exp(term - largest) for term in terms))
-        selected = sum(component.weight * self._selected(component) for component in components)
+        if self.exhaustive and self.cuts:
+            selected = np.exp(total + self.log_sampled).sum(axis=-1, keepdims=True)
+        else:
+            selected = sum(component.weight * self._selected(component) for component in components)
         return total + (self.log_sampled - np.log(selected))
 
     def _moments(self, normal: Normal, names: Sequence[str]) -> tuple[Vector, Matrix]:
@@ -106,9 +110,11 @@ class Block:
 
     def _log_density(self, normal: Normal) -> Floats:
         mean, cov = self._moments(normal, [*self.continuous, *self.categories])
+        # Measured from the values, means that are large beside their deviations lose no digits in conditioning.
+        mean = [*map(np.subtract, mean, self.continuous.values()), *mean[len(self.continuous) :]]
         terms = []
-        for value in self.continuous.values():
-            term, mean, cov = condition(mean, cov, value)
+        for _ in self.continuous:
+            term, mean, cov = condition(mean, cov, 0.0)
             terms.append(term)
         if self.categories:
             lower, upper = [], []
@@ -140,7 +146,7 @@ class Block:
 
 def _edges(points: Vector) -> Floats:
     """The points between -inf and inf, as one (edges, trials or 1, families or 1) array."""
-    edges = np.empty((len(points) + 2, *reduce(np.broadcast_shapes, {np.shape(point) for point in points}, (1, 1))))
+    edges = np.empty((len(points) + 2, *np.broadcast(np.empty((1, 1)), *points).shape))
     for i, point in enumerate((-np.inf, *points, np.inf)):
         edges[i] = point
     return edges
@@ -182,7 +188,11 @@ def _blocks(group: Group) -> Iterator[Block]:
         counts = frequency[member], weight[member]
         block = Block(group, continuous, categories, definitions, *counts, np.log(sampled), cuts, chances)
         if not continuous:
-            yield _merge_equal(block)
+            block = _merge_equal(block)
+            if block.tabular and 0 < len(cuts) == len(categories) <= 2:
+                padded = every_cell(block)
+                block = padded if group.weight is None and padded.frequency.all() else block
+            yield block
         elif group.linear and group.weight is None and not (categories or (cuts and definitions)):
             yield _condense(block)
         else:
@@ -214,7 +224,7 @@ def _condense(block: Block) -> Block:
     total = block.frequency.sum()
     share = block.frequency / total
     centre = share @ table
-    spread = np.linalg.qr((table - centre) * np.sqrt(share * size / 2)[:, None], mode="r")
+    spread: Any = np.linalg.qr((table - centre) * np.sqrt(share * size / 2)[:, None], mode="r")
     columns = iter((centre + np.vstack([spread, -spread])).T)
     return replace(
         block,
@@ -228,6 +238,8 @@ def _condense(block: Block) -> Block:
 
 def every_cell(block: Block) -> Block:
     """A tabular block with a row for each cell that could have been sampled, whether or not it was."""
+    if block.exhaustive:
+        return block
     levels = {name: block.group.levels[name] for name in block.categories}
     shape = tuple(map(len, levels.values()))
     cells = dict(zip(levels, np.indices(shape).reshape(len(shape), -1), strict=True))
@@ -240,6 +252,7 @@ def every_cell(block: Block) -> Block:
         frequency=np.bincount(index, block.frequency * block.weight, len(sampled))[possible],
         weight=np.ones(possible.sum()),
         log_sampled=np.log(sampled[possible]),
+        exhaustive=True,
     )
 
 

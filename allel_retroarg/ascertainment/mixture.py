@@ -134,7 +134,7 @@ def mixture_test(
     replicates: int = 199,
     seed: int | None = None,
 ) -> "pl.DataFrame":
-    """Test `components` against one fewer by the parametric bootstrap: components, likelihood_ratio, replicates, p_value.
+    """Test `components` against one fewer by the parametric bootstrap.
 
     The smaller model lies on the edge of the larger, where a mean is not identified, so the ratio is not chi-squared.
     """

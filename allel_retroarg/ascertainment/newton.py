@@ -59,6 +59,8 @@ def _direction(gradient: Floats, hessian: Floats, low: Floats, high: Floats, uni
     saddle = curvature < -1e-3 * unit
     curvature = np.maximum(np.abs(curvature), _FLAT * unit)
     slope = np.where(saddle, np.copysign(np.maximum(np.abs(slope), 0.1 * np.sqrt(curvature)), slope), slope)
+    # Along a ridge the slope is rounding error, and following it would never end.
+    slope[(curvature < 1e-5 * unit) & (slope**2 < 100 * _TOLERANCE * curvature)] = 0
     gradient, hessian, low, high = axes @ slope, (axes * curvature) @ axes.T, low[index], high[index]
 
     step, free = np.zeros(len(index)), np.arange(len(index))

@@ -143,7 +143,8 @@ def fit_model(
     components = [first] if isinstance(first, Normal) else first
     levels = _check_prediction(components, values, listed(ordinal))
     rows = np.arange(len(next(iter(values.values()))))
-    group = Group("all", values, levels, predict, rows, variables, *map(source.counts, (frequency, weight)), selection)
+    counts, weights = source.counts(frequency), source.counts(weight)
+    group = Group("all", values, levels, predict, rows, variables, counts, weights, selection)
     return Fit(
         Problem(Likelihood([group]), free, report),
         name,

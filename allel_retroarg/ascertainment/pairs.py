@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
+from scipy.special import exprel, ndtr, ndtri
 
 from allel_retroarg.ascertainment.columns import Columns, Pair, as_numbers, listed, pair_names, refuse_rows
 from allel_retroarg.ascertainment.fit import Fit, NotIdentifiedError
@@ -25,7 +25,7 @@ SHARING = {"MZ": {"A": 1.0, "C": 1.0, "D": 1.0}, "DZ": {"A": 0.5, "C": 1.0, "D":
 NOT_ASCERTAINED = -1
 
 _SHARES = {"A": "h2", "C": "c2", "D": "d2", "E": "e2"}
-_MAX_RATIO = 1e6  # of a component to E, which keeps the MZ correlation below 1
+_MAX_SIZE = 14.0  # at which E is below a millionth
 
 
 def familial_components(model: str, allow_unidentified: bool = False) -> list[str]:
@@ -88,7 +88,7 @@ def _supplied_thresholds(levels: Floats, thresholds: Any, prevalence: Any, above
 def _sampling(levels: Floats | None, scheme: Any, pi: float | None, above: Any, below: Any) -> tuple[Floats, Floats]:
     """The cuts between classes of twins, and the chance of sampling a pair from each two classes."""
     limits = np.array([limit for limit in (below, above) if limit is not None], dtype=float)
-    if len(limits) and scheme in ("none", None) if isinstance(scheme, str | None) else False:
+    if len(limits) and scheme is None:
         raise InputError("above and below say who is affected. Also name the ascertainment, such as twin1 or complete.")
     if levels is None:
         cuts, affected = limits, np.array([True] * (below is not None) + [False] + [True] * (above is not None))
@@ -98,6 +98,8 @@ def _sampling(levels: Floats | None, scheme: Any, pi: float | None, above: Any, 
             affected = (levels > (np.inf if above is None else above)) | (
                 levels < (-np.inf if below is None else below)
             )
+    if pi is not None and not (isinstance(scheme, str) and scheme == "incomplete"):
+        raise InputError("pi belongs to incomplete ascertainment, but another was named. Leave one of them out.")
     if not isinstance(scheme, str | None):
         return cuts, as_numbers(scheme, "The ascertainment probabilities")
     weights = scheme_weights(scheme or "none", affected, pi)
@@ -189,13 +191,9 @@ def fit_pairs(
         levels_of = measured.column_levels()
         groups.append(Group(label, values, levels_of, predict, rows, definitions, counts, weights, selection, True))
 
-    # The optimiser works on each component's ratio to E, whose bounds are a box while the components' sum is fixed.
-    ratios = {
-        name: Free(0.7 if name == "A" else 0.3, 0 if nonnegative else -_MAX_RATIO, _MAX_RATIO) for name in familial
-    }
-    problem = Problem(
-        Likelihood(groups), ratios | measured.free, partial(_report, measured, familial, bool(regressors))
-    )
+    lowest = 0 if nonnegative else -_MAX_SIZE
+    sizes = {name: Free(0.5 if name == "A" else 0.2, lowest, _MAX_SIZE) for name in familial}
+    problem = Problem(Likelihood(groups), sizes | measured.free, partial(_report, measured, familial, bool(regressors)))
     if len(informative) < min(len(familial), 2):
         remedy = f"Supply complete {' and '.join(label for label in SHARING if label not in informative)} pairs."
     elif selected and levels is not None and not known:
@@ -225,8 +223,10 @@ def _refuse_hidden_ascertainment(highest: Floats, lowest_level: float) -> None:
 
 
 def _report(trait: Trait, familial: Sequence[str], adjusted: bool, free: Values) -> dict[str, Any]:
-    unique = 1 / sum((free[name] for name in familial), 1)
-    shares = {name: free[name] * unique for name in familial} | {"E": unique}
+    # E's share is exp(-total size), and the components divide the rest by size. So the shares sum to 1 and E stays
+    # above 0 with no constraint but a box.
+    total = sum(free[name] for name in familial)
+    shares = {name: free[name] * exprel(-total) for name in familial} | {"E": np.exp(-total)}
     own = trait.report(free)
     correlations = {
         f"r_{label.lower()}": sum(shares[name] * sharing[name] for name in familial)

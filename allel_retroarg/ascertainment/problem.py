@@ -111,46 +111,52 @@ class Problem:
         visited = {0.0: best}
 
         @cache
-        def visit(offset: float) -> tuple[float, float]:
+        def visit(offset: float, stiffness: float) -> tuple[float, float]:
             if offset == 0:
                 return -np.sqrt(rise), estimate
             near = visited[max((seen for seen in visited if abs(seen) <= abs(offset)), key=abs)]
-            visited[offset] = self.maximise(near, {name: (estimate + offset, offset / _STIFFNESS)})
+            visited[offset] = self.maximise(near, {name: (estimate + offset, offset / stiffness)})
             value, quantities = self.at(visited[offset].point)
             return np.sqrt(max(value - best.value, 0)) - np.sqrt(rise), quantities[name]
 
-        inner, outer = 0.0, first_offset
+        inner, outer, stiffness, stopped = 0.0, first_offset, _STIFFNESS, np.nan
         for _ in range(60):
-            excess, reached = visit(outer)
+            excess, reached = visit(outer, stiffness)
             if excess >= 0:
-                return visit(brentq(lambda offset: visit(offset)[0], inner, outer, xtol=1e-6 * abs(outer)))[1]
-            if abs(reached - estimate) < abs(outer) / 2:
+                root = brentq(lambda *pull: visit(*pull)[0], inner, outer, (stiffness,), xtol=1e-6 * abs(outer))
+                return visit(root, stiffness)[1]
+            travelled = reached - estimate
+            if abs(travelled) > abs(outer) / 2:
+                inner, outer = outer, 2 * outer
+            elif abs(reached - stopped) <= 1e-6 * abs(travelled) or stiffness > 1e4:
                 return reached
-            inner, outer = outer, 2 * outer
+            else:  # a bound stops a harder pull at the same place, and a steep slope does not
+                inner, outer, stiffness, stopped = 0.0, 3 * travelled or outer / 30, 10 * stiffness, reached
         return float(np.copysign(np.inf, first_offset))
 
     def hold(self, best: Minimum, values: Mapping[str, float], scales: Mapping[str, float]) -> float:
         """The least -2 ln L with some quantities held at `values`, by the method of multipliers."""
         estimates = self.at(best.point)[1]
         span = {name: max(abs(value - estimates[name]), scales[name], 1e-12) for name, value in values.items()}
-        shift, stiffness = dict.fromkeys(values, 0.0), _STIFFNESS
-        for attempt in range(40):
+        shift, stiffness, last = dict.fromkeys(values, 0.0), _STIFFNESS, np.inf
+        for _ in range(25):
             best = self.maximise(best, {name: (values[name] + shift[name], span[name] / stiffness) for name in values})
             value, reached = self.at(best.point)
             gaps = {name: values[name] - reached[name] for name in values}
-            if all(abs(gaps[name]) < 1e-7 * span[name] for name in values):
+            worst = max(abs(gaps[name]) / span[name] for name in values)
+            if worst < 1e-7:
                 return value
-            growth = 3 if attempt < 4 else 1
+            growth, last = 4 if worst > last / 20 else 1, worst
             shift = {name: (shift[name] + gaps[name]) / growth**2 for name in values}
             stiffness *= growth
         shown = ", ".join(f"{name} = {value:g}" for name, value in values.items())
         raise InputError(f"The model cannot take {shown}. Give values that are within its bounds and agree.")
 
 
-def has_curvature(best: Minimum) -> bool:
-    """Whether -2 ln L rises in every direction that no bound closes."""
+def least_curvature(best: Minimum) -> float:
+    """How steeply -2 ln L rises in its flattest open direction, from 0 on a ridge to 1 for independent estimates."""
     hessian = best.hessian[np.ix_(best.free, best.free)]
     if not (hessian.diagonal() > 0).all():
-        return False
+        return 0.0
     scale = np.sqrt(hessian.diagonal())
-    return bool((np.linalg.eigvalsh(hessian / np.outer(scale, scale)) > 3e-6).all())
+    return float(np.linalg.eigvalsh(hessian / np.outer(scale, scale)).min(initial=1))

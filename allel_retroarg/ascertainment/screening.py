@@ -78,9 +78,10 @@ def fit_screened(
     return Fit(
         Problem(Likelihood(groups), free, partial(_report, traits, familial)),
         "".join(familial) + "E",
-        remedy="Supply the screen's threshold, or its mean and variance; examine some negative pairs; or drop a component.",
+        remedy="Supply the screen's threshold, or its mean and variance, or drop a component.",
         allow_unidentified=allow_unidentified,
-        identified=len(familial) < 3,
+        identified=len(familial) <= sum(bool(len(group.rows)) for group in groups),
+        bounded=[f"{name}_{stage}" for name in familial for stage in _STAGES],
     )
 
 
@@ -97,7 +98,7 @@ def _selection(screen: Trait, undersampling: float | None, above: float | None) 
         if screen.levels is None:
             raise InputError("The screen is continuous, so give the value above which it is positive.")
         above = screen.levels[0]
-    return Selection(dict.fromkeys(screen.columns, above), [[undersampling, 1], [1, 1]])
+    return Selection(dict.fromkeys(screen.columns, above), np.array([[undersampling, 1], [1, 1]]))
 
 
 def _report(traits: Sequence[Trait], familial: Sequence[str], free: Values) -> dict[str, Any]:

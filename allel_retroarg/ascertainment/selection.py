@@ -50,7 +50,7 @@ class Selection:
         A value that nobody measured cannot be why a family was sampled, so it counts as its least favoured class.
         """
         weights = self.probability.min(axis=tuple(i for i, name in enumerate(self.cuts) if name not in observed))
-        cuts = {}
+        cuts: dict[str, Floats] = {}
         for name in (name for name in self.cuts if name in observed):
             axis = len(cuts)
             steps = np.moveaxis(np.diff(weights, axis=axis), axis, 0).any(axis=tuple(range(1, weights.ndim)))
@@ -74,8 +74,6 @@ def scheme_weights(scheme: str, affected: NDArray[np.bool_], pi: float | None) -
                 "For pi near 0 use single ascertainment."
             )
         return np.where(count == 2, pi * (2 - pi), pi * count)
-    if pi is not None:
-        raise InputError(f"pi belongs to incomplete ascertainment, not to {scheme!r}. Leave one of them out.")
     weights = {"none": count >= 0, "complete": count > 0, "single": count, "both": count == 2}
     return weights.get(scheme, np.outer(affected, np.ones(len(affected)))).astype(float)
 

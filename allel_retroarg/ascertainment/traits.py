@@ -85,14 +85,14 @@ class Trait:
         self.centre, self.scale = 0.0, 1.0
         if levels is None:
             self._start_moments(pooled, share)
-            locations = [self.mean_name]
+            self.suppliable = [self.mean_name, self.variance_name]
         else:
             self._thresholds = [threshold_names(levels, suffix + member) for member in members or [""] * len(columns)]
             self._start_thresholds(levels, np.bincount(levels.searchsorted(pooled), share, len(levels)))
-            locations = [name for names in self._thresholds for name in names]
+            self.suppliable = list(dict.fromkeys(name for names in self._thresholds for name in names))
 
         # Covariates are centred for the optimiser, unless a supplied mean or threshold ties the model to their 0.
-        centred = not any(name in self.known for name in locations)
+        centred = not any(name in self.known for name in self.suppliable if name != self.variance_name)
         self._slopes: dict[str, tuple[str, float, float]] = {}
         for covariate, parts in (covariates or {}).items():
             values = np.concatenate(parts)[seen]
@@ -103,8 +103,8 @@ class Trait:
             self.free[f"b_{covariate}{suffix}"] = Free(0)
 
     def _start_moments(self, values: Floats, share: Floats) -> None:
-        self.centre = self.known.get(self.mean_name, share @ values)
-        variance = self.known.get(self.variance_name, share @ (values - self.centre) ** 2)
+        self.centre = self.known.get(self.mean_name, float(share @ values))
+        variance = self.known.get(self.variance_name, float(share @ (values - self.centre) ** 2))
         if not (np.isfinite(self.centre) and 0 < variance < np.inf):
             raise InputError(f"The mean of {' and '.join(self.columns)} must be finite, and its variance above 0.")
         self.scale = np.sqrt(variance)
@@ -135,8 +135,8 @@ class Trait:
         slopes = {name: free[name] * (self.scale / spread) for name, (_, _, spread) in self._slopes.items()}
         shift = sum(slopes[name] * centre for name, (_, centre, _) in self._slopes.items())
         if self.levels is not None:
-            names = (name for names in self._thresholds for name in names)
-            return {name: self.known[name] if name in self.known else free[name] + shift for name in names} | slopes
+            thresholds = {name: free[name] + shift if name in free else self.known[name] for name in self.suppliable}
+            return thresholds | slopes
         mean = self.centre + self.scale * free.get(self.mean_name, 0) - shift
         variance = self.known.get(self.variance_name) or self.scale**2 * np.exp(free[self.variance_name])
         return {self.mean_name: mean, self.variance_name: variance} | slopes
@@ -162,14 +162,6 @@ class Trait:
 
 def refuse_unused(known: Mapping[str, float], traits: Sequence[Trait]) -> None:
     """Raise if a supplied value is not a mean, variance or threshold of one of the traits."""
-    names = [
-        name
-        for trait in traits
-        for name in (
-            threshold_names(trait.levels, trait.mean_name[4:])
-            if trait.levels is not None
-            else (trait.mean_name, trait.variance_name)
-        )
-    ]
+    names = [name for trait in traits for name in trait.suppliable]
     for name in set(known) - set(names):
         raise InputError(f"{name!r} cannot be supplied. These can: {', '.join(names)}.")
