@@ -29,7 +29,7 @@ def as_numbers(values: Any, what: str) -> NDArray[np.float64]:
     """An array of floats, with NaN for None, null and masked entries."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            return values.astype(float).filled(np.nan)
+            return np.ma.filled(values.astype(float), np.nan)
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be numbers, in rows of equal length ({error}).") from error

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MAX_COMPONENTS = 10
 
 _MIN_VARIANCE = 1e-4  # of the whole sample's: without a floor, a component on one point has infinite likelihood
+_MIN_MEMBERS = 4
 _BINS = 48
 
 
@@ -55,7 +56,9 @@ def _starts(z: Floats, counts: Floats, size: int, equal_variance: bool) -> tuple
         mean = sums[..., 1] / weight
         spread = sums[..., 2] - weight * mean**2
         variance = np.maximum(spread.sum(axis=0) + 0 * spread if equal_variance else spread / weight, floor)
-    best = ((largest + np.log(total)) @ mass).argmax()
+    # A component with a variance of its own fits a few stray points as well as it likes, and means nothing.
+    stray = (weight * counts.sum() < _MIN_MEMBERS).any(axis=0) & (not equal_variance)
+    best = np.lexsort([(largest + np.log(total)) @ mass, ~stray])[-1]
     return weight[:, best], mean[:, best], variance[:, best]
 
 
@@ -107,13 +110,19 @@ def fit_mixture(
         return [Normal([p[f"mean{j}"]], [[p[variances[j - 1]]]], weight=weights[j - 1]) for j in labels]
 
     group = Group("all", values, {}, predict, np.arange(len(z)), {}, counts, None, selection, linear=components == 1)
-    return Fit(
+    fit = Fit(
         Problem(Likelihood([group]), free, report),
         f"{components}-component",
         remedy="Fit fewer components.",
         allow_unidentified=allow_unidentified,
         components=components,
     )
+    # The optimiser's labels are not in order of the means.
+    floor = 1.001 * _MIN_VARIANCE * trait.scale**2
+    if fit.at_bound:
+        empty = [f"w{j}" for j in labels if fit.estimates[f"w{j}"] < 1e-6]
+        fit.at_bound = (*empty, *(name for name in dict.fromkeys(variances) if fit.estimates[name] < floor))
+    return fit
 
 
 def _source(data: Any, column: str | None) -> tuple[Columns, str]:

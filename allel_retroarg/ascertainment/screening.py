@@ -75,7 +75,7 @@ def fit_screened(
         f"{name}{path}": Free(start) for name in familial for path, start in (("11", 0.7), ("21", 0.4), ("22", 0.5))
     }
     free |= {"r_E": Free(0.3, -1 + 1e-6, 1 - 1e-6)} | traits[0].free | traits[1].free
-    return Fit(
+    fit = Fit(
         Problem(Likelihood(groups), free, partial(_report, traits, familial)),
         "".join(familial) + "E",
         remedy="Supply the screen's threshold, or its mean and variance, or drop a component.",
@@ -83,6 +83,10 @@ def fit_screened(
         identified=len(familial) <= sum(bool(len(group.rows)) for group in groups),
         bounded=[f"{name}_{stage}" for name in familial for stage in _STAGES],
     )
+    # A Cholesky factor has no bounds, but its square does.
+    shares = [f"{name}_{stage}" for stage in _STAGES for name in familial]
+    fit.at_bound += tuple(name for name in shares if fit.estimates[name] < 1e-8)
+    return fit
 
 
 def _selection(screen: Trait, undersampling: float | None, above: float | None) -> Selection | None:
