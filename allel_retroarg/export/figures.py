@@ -58,7 +58,7 @@ def render(draw: Callable[..., Axes], kind: str = "png", dpi: int = DPI) -> byte
         if kind == "png":
             canvas.draw()
             pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba(), "raw", "RGBA", 0, 1)
-            pixels.convert("RGB").save(buffer, "png", compress_level=2, dpi=(dpi, dpi))
+            pixels.convert("RGB").save(buffer, "png", compress_level=1, dpi=(dpi, dpi))
         else:
             canvas.figure.savefig(buffer, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
     return buffer.getvalue()

@@ -14,10 +14,10 @@ from allel_retroarg.export.window import Window
 
 logger = logging.getLogger(__name__)
 
-_MOST_ROWS = 6
+_ROW = 0.2  # inches
 _MOST_TRIED = 400
 _FONT = 6  # points
-_LETTER, _SPACE = 0.66 * _FONT, 5  # points: a capital's usual width, and the space between neighbours
+_LETTER, _SPACE = 0.72 * _FONT, 5  # points: a capital's usual width, and the space between neighbours
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class Placed:
     @property
     def height(self) -> float:
         """In inches."""
-        return 0.2 * (self.rows + 0.6 * bool(self.hidden)) + 0.08
+        return _ROW * (self.rows + 0.6 * bool(self.hidden)) + 0.08
 
 
-def place_genes(genes: pl.DataFrame, window: Window, peaks: pl.DataFrame, width: float) -> Placed:
-    """Pack genes into rows across `width` points. Where they do not all fit, those in an interval come first."""
+def place_genes(genes: pl.DataFrame, window: Window, peaks: pl.DataFrame, width: float, room: float) -> Placed:
+    """Pack genes into rows `width` points across and `room` inches high; those in an interval come first."""
     if (inside := window.genes(genes)) is None:
         logger.warning("The gene file has no contig %s, so no genes are drawn on it.", window.chrom)
         return Placed([], 0, f"The gene file has no contig {style.shorten(window.chrom, 40)}")
@@ -51,7 +51,7 @@ def place_genes(genes: pl.DataFrame, window: Window, peaks: pl.DataFrame, width:
     )
 
     point = (window.end - window.start) / width  # in bp
-    taken: list[list[tuple[float, float]]] = [[] for _ in range(_MOST_ROWS)]
+    taken: list[list[tuple[float, float]]] = [[] for _ in range(max(1, int(room / _ROW - 0.5)))]
     placed = []
     for gene in ranked.head(_MOST_TRIED).iter_rows(named=True):
         label = {"+": "{}→", "-": "←{}"}.get(gene.get("strand") or "", "{}").format(
@@ -81,8 +81,8 @@ def draw_genes(placed: Placed, ax: Axes) -> None:
             lines.append([(start / 1e6, y), (max(end / 1e6, start / 1e6 + least), y)])
             widths.append(width)
             colours.append(colour)
-        font = {"size": _FONT, "style": "italic", "color": colour, "parse_math": False}
-        ax.text(gene["middle"] / 1e6, y - 0.24, gene["label"], ha="center", va="baseline", clip_on=True, **font)
+        font: dict[str, Any] = {"size": _FONT, "style": "italic", "color": colour, "parse_math": False}
+        ax.text(gene["middle"] / 1e6, y - 0.24, gene["label"], ha="center", va="baseline", **font)
     ax.add_collection(LineCollection(lines, linewidths=widths, colors=colours, capstyle="butt", snap=False), False)
     note = f"{placed.hidden:,} more not shown" if placed.hidden else placed.note
     ax.text(1, 0.06, note, transform=ax.transAxes, ha="right", size=_FONT, color=style.GREY, parse_math=False)

@@ -1,5 +1,7 @@
 """Figures of a whole scan: every contig side by side, and the QQ plot."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -8,11 +10,12 @@ from allel_retroarg.errors import InputError
 from allel_retroarg.export import style
 from allel_retroarg.export.region import draw_trend_tests
 from allel_retroarg.export.style import Canvas, numbers
-from allel_retroarg.export.summary import notable_peaks, widest_step
+from allel_retroarg.export.summary import widest_step
 from allel_retroarg.mapping.result import ScanResult
 
 _LETTER = 0.62 * style.SMALL  # points
 _MOST_NUMBERED = 10
+_QQ_TOP = 12.0  # higher points would flatten the diagonal, where inflation shows
 
 
 def _lay_out(result: ScanResult) -> pl.DataFrame:
@@ -35,21 +38,21 @@ def _along(frame: pl.DataFrame, contigs: pl.DataFrame, *columns: str) -> pl.Data
     return rows.select(*columns, x=pl.col("shift") + pl.col("pos"), odd=pl.col("index") % 2 == 1).sort("x")
 
 
-def _name_contigs(ax: Axes, contigs: pl.DataFrame) -> None:
-    """Name as many contigs as fit without touching."""
+def _name_contigs(ax: Axes, contigs: pl.DataFrame, first: list[str]) -> None:
+    """Name as many contigs as fit without touching, beginning with those in `first`."""
     end = contigs["right"][-1]
     point = end / style.panel_width(ax)
-    ticks, names, free = [], [], -np.inf
-    for chrom, left, right in contigs.select("chrom", "left", "right").iter_rows():
+    rank = pl.col("chrom").replace_strict({name: k for k, name in enumerate(first)}, default=len(first)) if first else 0
+    named: list[tuple[float, float, str]] = []
+    for chrom, left, right in contigs.sort(rank, "index").select("chrom", "left", "right").iter_rows():
         name = style.shorten(chrom.removeprefix("chr") or chrom, 16)
         middle, half = (left + right) / 2, (len(name) * _LETTER + (2 if len(name) < 3 else 10)) * point / 2
-        if middle - half >= free:
-            ticks.append(middle)
-            names.append(name)
-            free = middle + half
-    ax.set_xticks(ticks, names, parse_math=False)
+        if middle + half < end + 12 * point and all(abs(middle - other) >= half + reach for other, reach, _ in named):
+            named.append((middle, half, name))
+    names = [name for _, _, name in sorted(named)]
+    ax.set_xticks(sorted(middle for middle, _, _ in named), names, parse_math=False)
     ax.set_xlim(0, end)
-    ax.set_xlabel("Chromosome" if max(map(len, names)) < 4 else "Contig", size=style.LABEL)
+    ax.set_xlabel("Chromosome" if max(map(len, names), default=0) < 4 else "Contig", size=style.LABEL)
 
 
 def plot_genome(result: ScanResult, *, markers: bool = True, ax: Canvas = None) -> Axes:
@@ -66,10 +69,10 @@ def plot_genome(result: ScanResult, *, markers: bool = True, ax: Canvas = None) 
     x, lod, odd = numbers(rows, "x"), numbers(rows, "lod"), rows["odd"].to_numpy()
     for members, colour in ((~odd, style.BLUE), (odd, style.SKY)):
         style.draw_curve(top, x, np.where(members, lod, np.nan), widest_step(result.table), color=colour, linewidth=0.6)
-    peaks = _along(notable_peaks(result).head(_MOST_NUMBERED), contigs, "peak", "lod")
+    peaks = _along(result.peaks.head(_MOST_NUMBERED), contigs, "peak", "lod")
     top.plot(peaks["x"], peaks["lod"], "D", color=style.VERMILION, markersize=3, markeredgewidth=0, label="Peak")
     for number, height, place in peaks.select("peak", "lod", "x").iter_rows():
-        above = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center"}
+        above: dict[str, Any] = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center"}
         top.annotate(str(number), (place, height), size=style.SMALL, weight="bold", **above)
     style.fit_y(top, np.append(lod, numbers(peaks, "lod")), style.lod_thresholds(top, result))
     style.label_y(top, "LOD")
@@ -79,7 +82,7 @@ def plot_genome(result: ScanResult, *, markers: bool = True, ax: Canvas = None) 
         rows = _along(result.single_marker, contigs, "chi2")
         halves = ((rows.filter(odd=False), "#444444"), (rows.filter(odd=True), style.PALE))
         draw_trend_tests(axes[1], result, [(numbers(half, "x"), numbers(half, "chi2"), c) for half, c in halves])
-    _name_contigs(axes[-1], contigs)
+    _name_contigs(axes[-1], contigs, result.peaks["chrom"].unique(maintain_order=True).to_list())
     return top
 
 
@@ -87,6 +90,7 @@ def plot_qq(result: ScanResult, *, ax: Canvas = None) -> Axes:
     """Draw observed against expected −log10 p, and return the axes.
 
     The scan's pointwise p-values stop at 1 / (permutations + 1), which is marked; the trend test's are asymptotic.
+    Values above 12 are drawn there, as triangles.
     """
     inflation = result.settings.get("inflation") or {}
     series = {
@@ -101,8 +105,12 @@ def plot_qq(result: ScanResult, *, ax: Canvas = None) -> Axes:
         if len(observed := np.sort(values[np.isfinite(values)])):
             expected = -np.log10((np.arange(len(observed), 0, -1) - 0.5) / len(observed))
             label = name if inflation.get(key) is None else f"{name}, λ = {inflation[key]:.2f}"
-            style.draw_points(panel, expected, observed, color=colour, marker=marker, label=label)
-            reach, highest = max(reach, expected[-1]), max(highest, observed[-1])
+            above = observed > _QQ_TOP
+            style.draw_points(panel, expected[~above], observed[~above], color=colour, marker=marker, label=label)
+            style.draw_points(
+                panel, expected[above], np.full(above.sum(), _QQ_TOP), color=colour, marker="^", markersize=4
+            )
+            reach, highest = max(reach, expected[-1]), max(highest, min(observed[-1], _QQ_TOP))
     panel.plot([0, 1.04 * reach], [0, 1.04 * reach], color=style.INK, linewidth=0.6)
     if len(result.maxima) and (floor := np.log10(len(result.maxima) + 1)) < max(reach, highest):
         style.draw_threshold(panel, floor, "Limit of the permutations", ":")

@@ -16,8 +16,9 @@ from allel_retroarg.export import prose
 from allel_retroarg.export.figures import plot_overview, render
 from allel_retroarg.export.genome import plot_qq
 from allel_retroarg.export.region import plot_region
-from allel_retroarg.export.summary import called_carriers, has_cases, notable_peaks
+from allel_retroarg.export.summary import called_carriers, has_cases
 from allel_retroarg.export.window import Window
+from allel_retroarg.mapping.display import facts
 from allel_retroarg.mapping.result import ScanResult
 from allel_retroarg.mapping.significance import ALPHA
 
@@ -76,7 +77,7 @@ def _people(result: ScanResult, number: int) -> dict[str, Any]:
 def _section(result: ScanResult, peak: dict[str, Any], genes: pl.DataFrame | None, drawn: bool) -> dict[str, Any]:
     """All that the page says of one peak."""
     number = peak["peak"]
-    section = {
+    section: dict[str, Any] = {
         "peak": peak,
         "estimates": [
             (label, peak[name], peak.get(f"{name}_low"), peak.get(f"{name}_high"))
@@ -102,7 +103,6 @@ def overview_and_page(
 ) -> tuple[bytes, Report]:
     """PREFIX.png, and the page that holds it. `version` is that of the package which ran the scan."""
     overview = render(partial(plot_overview, result, genes=genes))
-    notable = notable_peaks(result)
     contigs = result.table["chrom"].n_unique()
     tested = len(result.maxima) > 0 or (result.single_marker.height and result.single_marker["chi2"].is_finite().any())
     page = template().render(
@@ -115,15 +115,15 @@ def overview_and_page(
         contigs=contigs,
         permutations=len(result.maxima),
         verdict=prose.verdict(result),
+        facts=facts(result),
         sample=prose.sample(result),
         methods=prose.methods(result, version),
         overview=overview,
         qq=_picture(plot_qq, result) if contigs > 1 and tested else None,
         peaks=result.peaks.head(_MOST["peaks"]).to_dicts(),
-        notable=notable.height,
         sections=[
             _section(result, peak, genes, drawn=rank < _MOST["figures"])
-            for rank, peak in enumerate(notable.head(_MOST["sections"]).iter_rows(named=True))
+            for rank, peak in enumerate(result.peaks.head(_MOST["sections"]).iter_rows(named=True))
         ],
     )
     return overview, Report(page)

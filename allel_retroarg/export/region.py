@@ -2,21 +2,25 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 
 from allel_retroarg.errors import InputError
 from allel_retroarg.export import style
 from allel_retroarg.export.gene_panel import draw_genes, place_genes
 from allel_retroarg.export.segments import draw_segments, segment_rows, segments_height
 from allel_retroarg.export.style import Canvas, numbers
-from allel_retroarg.export.summary import notable_peaks, widest_step
+from allel_retroarg.export.summary import widest_step
 from allel_retroarg.export.window import RegionLike, Window, choose_window, find_peak
 from allel_retroarg.mapping.result import ScanResult
 
 _RATE_BINS = 300
+_GENE_ROOM = 1.4  # inches
+_RIGHT_MARGIN = 0.62  # inches, for the axis of the recombination rate
 
 
 def plot_region(
@@ -41,12 +45,15 @@ def plot_region(
     if markers and result.single_marker.height:
         panels.append((1.0, partial(_draw_markers, result, window)))
     if genes is not None:
-        placed = place_genes(genes, window, peaks, style.panel_width(ax))
-        panels.append((placed.height, partial(draw_genes, placed)))
+        # Names cannot be squeezed as curves can, so given axes get the rows of genes that their share holds.
+        room = style.inches_high(ax) / (len(panels) + carriers + 1.5) if isinstance(ax, Axes) else _GENE_ROOM
+        placed = place_genes(genes, window, peaks, style.panel_width(ax, _RIGHT_MARGIN), room)
+        share = placed.height * (_GENE_ROOM / room)
+        panels.append((share, partial(draw_genes, placed)))
     if carriers and peaks.height and (rows := segment_rows(result, peak or peaks["peak"][0])).height:
-        panels.append((segments_height(rows), partial(draw_segments, result, rows, window)))
+        panels.append((segments_height(rows), partial(draw_segments, result, rows)))
 
-    axes = style.stack(ax, [height for height, _ in panels])
+    axes = style.stack(ax, [height for height, _ in panels], right=_RIGHT_MARGIN)
     style.label_megabases(axes[-1], *window)
     for panel, (_, draw) in zip(axes, panels, strict=True):
         _shade_intervals(panel, peaks)
@@ -66,27 +73,27 @@ def plot_carriers(result: ScanResult, peak: int = 1, *, region: RegionLike = Non
     (panel,) = style.stack(ax, [max(segments_height(rows), 1.6)])
     style.label_megabases(panel, *window)
     _shade_intervals(panel, peaks)
-    draw_segments(result, rows, window, panel)
+    draw_segments(result, rows, panel)
     return panel
 
 
 def _peaks_in(result: ScanResult, window: Window, peak: int | None) -> pl.DataFrame:
-    """The notable peaks whose intervals reach into the window, and the one asked for."""
+    """The peaks whose intervals reach into the window, and the one asked for."""
     if peak is not None and (chrom := find_peak(result, peak)["chrom"]) != window.chrom:
         raise InputError(f"peak {peak}: is on {chrom}, not {window.chrom}. Give a region on its contig, or none.")
-    wanted = [*notable_peaks(result)["peak"], *([] if peak is None else [peak])]
     return result.peaks.with_columns(pl.coalesce(end, "pos") for end in ("ci_start", "ci_end")).filter(
-        pl.col("peak").is_in(wanted),
         pl.col("chrom") == window.chrom,
         (pl.col("ci_start") <= window.end) & (pl.col("ci_end") >= window.start) | (pl.col("peak") == (peak or 0)),
     )
 
 
 def _shade_intervals(ax: Axes, peaks: pl.DataFrame) -> None:
-    for k, (start, end, pos) in enumerate(peaks.select("ci_start", "ci_end", "pos").iter_rows()):
-        interval, estimate = (None, None) if k else ("95% interval", "Estimate")
-        ax.axvspan(start / 1e6, end / 1e6, color=style.CREAM, linewidth=0, zorder=0, label=interval)
-        ax.axvline(pos / 1e6, color=style.ORANGE, linewidth=0.8, zorder=1, label=estimate)
+    if peaks.height:
+        start, end = numbers(peaks, "ci_start") / 1e6, numbers(peaks, "ci_end") / 1e6
+        corners = [[(a, 0), (b, 0), (b, 1), (a, 1)] for a, b in zip(start, end, strict=True)]
+        bands = PolyCollection(corners, color=style.ORANGE, alpha=0.2, linewidth=0, zorder=0, label="95% interval")
+        bands.set_transform(ax.get_xaxis_transform())
+        ax.add_collection(bands, autolim=False)
 
 
 def _draw_lod(result: ScanResult, window: Window, peaks: pl.DataFrame, ax: Axes) -> None:
@@ -97,11 +104,23 @@ def _draw_lod(result: ScanResult, window: Window, peaks: pl.DataFrame, ax: Axes)
         style.draw_curve(ax, x, mean, gap, color=style.GREY, linewidth=0.6, label="Permutation mean", zorder=2.8)
         shown.append(mean)
     style.draw_curve(ax, x, lod, gap, color=style.BLUE, linewidth=1.1 if len(x) < 1500 else 0.6, zorder=2.7)
+    if peaks.height:
+        line: dict[str, Any] = {
+            "color": style.ORANGE,
+            "linewidth": 0.8,
+            "zorder": 0.5,
+            "transform": ax.get_xaxis_transform(),
+        }
+        ax.vlines(numbers(peaks, "pos") / 1e6, 0, 1, label="Estimate", **line)
     style.fit_y(ax, np.concatenate(shown), style.lod_thresholds(ax, result))
     style.label_y(ax, "LOD")
-    if result.peaks.height > 1:
+    if peaks.height > 1:
         for number, pos in peaks.select("peak", "pos").head(10).iter_rows():
-            place = {"xycoords": ax.get_xaxis_transform(), "xytext": (2, -1), "textcoords": "offset points"}
+            place: dict[str, Any] = {
+                "xycoords": ax.get_xaxis_transform(),
+                "xytext": (2, -1),
+                "textcoords": "offset points",
+            }
             ax.annotate(str(number), (pos / 1e6, 1), size=style.SMALL, weight="bold", va="top", **place)
 
 
@@ -128,7 +147,8 @@ def _draw_markers(result: ScanResult, window: Window, ax: Axes) -> None:
         twin.set_ylim(-0.03 * rate.max(), 1.12 * rate.max())
         style.label_y(twin, "Recombination\n(cM/Mb)", color=style.BLUE)
         twin.tick_params(labelcolor=style.BLUE)
-        twin.set_zorder(ax.get_zorder() + 1)
+        twin.set_zorder(ax.get_zorder() - 1)
+        ax.patch.set_visible(False)
 
 
 def recombination_rate(result: ScanResult, window: Window) -> tuple[np.ndarray, np.ndarray]:

@@ -273,5 +273,5 @@ def read_results(prefix: PathLike) -> ScanResult:
     record = _read_record(prefix)
     frames = {field: _read_table(prefix, ending, record) for field, ending in _TABLES.items()}
     maxima = {field: frames["maxima"][column].to_numpy(writable=True) for field, column in _MAXIMA.items()}
-    values = {key: record[key] for key in ("p_value", "settings", "audit", "contig_lengths")}
-    return ScanResult(**(frames | maxima | values))
+    values: dict[str, Any] = {key: record[key] for key in ("p_value", "settings", "audit", "contig_lengths")}
+    return ScanResult(**dict(values, **(frames | maxima)))

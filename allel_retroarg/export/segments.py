@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 
 from allel_retroarg.export import style
 from allel_retroarg.export.style import numbers
-from allel_retroarg.export.summary import called_carriers, has_cases
-from allel_retroarg.export.window import Window
+from allel_retroarg.export.summary import called_carriers, has_cases, is_control
+from allel_retroarg.export.window import find_peak
 from allel_retroarg.mapping.result import ScanResult
 
 _MOST_ROWS = 200
@@ -24,10 +24,9 @@ def segment_rows(result: ScanResult, peak: int) -> pl.DataFrame:
     rows = called_carriers(result, peak)
     if rows.is_empty():
         return rows
-    control = (pl.col("phenotype") == 0).fill_null(False) if has_cases(result) else pl.lit(False)
     return (
         rows.drop_nulls(["segment_start", "segment_end"])
-        .with_columns(control=control)
+        .with_columns(control=is_control(result))
         .sort("control", "segment_start", "segment_end", descending=[False, False, True], maintain_order=True)
     )
 
@@ -37,8 +36,8 @@ def segments_height(rows: pl.DataFrame) -> float:
     return _KEY_HEIGHT + (0.11 * rows.height + 0.1 if rows.height <= _MOST_NAMED else min(1.4 + rows.height / 150, 2.4))
 
 
-def draw_segments(result: ScanResult, rows: pl.DataFrame, window: Window, ax: Axes) -> None:
-    """A bar a carrier, darker for two copies, with an arrowhead on each recombinant's bounding end."""
+def draw_segments(result: ScanResult, rows: pl.DataFrame, ax: Axes) -> None:
+    """A bar a carrier, darker for two copies, with a line at the estimate and an arrowhead on each recombinant."""
     total, controls = rows.height, int(rows["control"].sum())
     if total > _MOST_ROWS:
         index = pl.int_range(pl.len())
@@ -49,7 +48,9 @@ def draw_segments(result: ScanResult, rows: pl.DataFrame, window: Window, ax: Ax
     half = 0.3 if rows.height <= _MOST_NAMED else 0.36 if rows.height <= 100 else 0.5
     corners = np.array([(left, y - half), (right, y - half), (right, y + half), (left, y + half)]).transpose(2, 0, 1)
     colours = np.array([[style.VERMILION, "#6B2F00"], [style.SKY, style.BLUE]])[control * 1, double * 1]
-    ax.add_collection(PolyCollection(corners, facecolors=colours, linewidths=0, snap=False, zorder=0.9), autolim=False)
+    ax.add_collection(
+        PolyCollection(list(corners), facecolors=colours, linewidths=0, snap=False, zorder=0.9), autolim=False
+    )
 
     groups = [("Cases" if has_cases(result) else "Carriers", total - controls, style.VERMILION, "#6B2F00", ~control)]
     groups.append(("Controls", controls, style.SKY, style.BLUE, control))
@@ -58,7 +59,9 @@ def draw_segments(result: ScanResult, rows: pl.DataFrame, window: Window, ax: Ax
         if count:
             key.append(Line2D([], [], color=single, linewidth=3, label=f"{name} ({count:,})"))
         if (members & double).any():
-            key.append(Line2D([], [], color=both, linewidth=3, label="with two copies"))
+            key.append(Line2D([], [], color=both, linewidth=3, label="two copies"))
+    estimate = find_peak(result, rows["peak"][0])["pos"] / 1e6
+    ax.plot([estimate, estimate], [-0.5, y[-1] + 0.5], color=style.INK, linewidth=0.4)
     sides = rows["recombinant"].cast(pl.String).fill_null("").to_numpy()
     for side, x, marker in (("left", left, ">"), ("right", right, "<")):
         bounds = (sides == side) | (sides == "both")
@@ -68,10 +71,9 @@ def draw_segments(result: ScanResult, rows: pl.DataFrame, window: Window, ax: Ax
         key.append(line)
 
     # The key sits inside the panel, in room kept clear above the bars.
-    room = ax.bbox.height / ax.figure.dpi
+    room, clear = style.inches_high(ax), _KEY_HEIGHT * style.add_key(ax, key)
     span = y[-1] + 1.2 + 0.02 * rows.height
-    ax.set_ylim(span - 0.5, -0.5 - span * _KEY_HEIGHT / max(room - _KEY_HEIGHT, _KEY_HEIGHT))
-    style.add_key(ax, key, inside=True)
+    ax.set_ylim(span - 0.5, -0.5 - span * clear / max(room - clear, clear))
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
     if rows.height <= _MOST_NAMED and room / (rows.height + 2) > 0.085:

@@ -14,13 +14,13 @@ from matplotlib.transforms import ScaledTranslation
 
 from allel_retroarg.mapping.result import ScanResult
 
-# From Okabe and Ito's palette for the colour-blind. Nothing rests on colour alone: position, shape or a label says it too.
+# From Okabe and Ito's palette for the colour-blind. Colours that must be told apart differ in lightness too.
 BLUE, SKY, ORANGE, VERMILION = "#0072B2", "#56B4E9", "#E69F00", "#D55E00"
-INK, GREY, PALE, CREAM = "#1A1A1A", "#666666", "#B0B0B0", "#FBEBC8"
+INK, GREY, PALE = "#1A1A1A", "#666666", "#B0B0B0"
 
 LABEL, SMALL = 8, 7  # points
 WIDTH = 7.09  # inches: the 180 mm of a journal's two columns
-_LEFT, _RIGHT, _TOP, _BOTTOM, _GAP = 0.72, 0.62, 0.3, 0.45, 0.12  # inches
+_LEFT, _RIGHT, _TOP, _BOTTOM, _GAP = 0.72, 0.18, 0.3, 0.45, 0.12  # inches
 _COLUMNS = 1500  # of the thinning grid; each is a little over one dot at 300 dpi
 
 MINUS_LOG_P = "−log₁₀ p"
@@ -28,14 +28,19 @@ MINUS_LOG_P = "−log₁₀ p"
 Canvas = Axes | Figure | None
 
 
-def panel_width(canvas: Canvas) -> float:
+def panel_width(canvas: Canvas, right: float = _RIGHT) -> float:
     """The width in points that a full-width panel on `canvas` will have."""
     if isinstance(canvas, Axes):
         return 72 * canvas.bbox.width / canvas.figure.dpi
-    return 72 * (WIDTH - _LEFT - _RIGHT)
+    return 72 * (WIDTH - _LEFT - right)
 
 
-def stack(canvas: Canvas, heights: Sequence[float], width: float = WIDTH) -> list[Axes]:
+def inches_high(ax: Axes) -> float:
+    """The height of the axes."""
+    return ax.bbox.height / ax.figure.dpi
+
+
+def stack(canvas: Canvas, heights: Sequence[float], width: float = WIDTH, right: float = _RIGHT) -> list[Axes]:
     """Panels one above another on a shared x axis.
 
     Given axes become the top panel, and the others share their room. A figure, or with None a new one of pyplot's, is
@@ -46,8 +51,8 @@ def stack(canvas: Canvas, heights: Sequence[float], width: float = WIDTH) -> lis
         top, figure = canvas, canvas.figure
         if len(heights) > 1:
             if (room := top.get_subplotspec()) is None:
-                left, bottom, right, upper = top.get_position().extents
-                room = GridSpec(1, 1, left=left, bottom=bottom, right=right, top=upper)[0]
+                box = top.get_position()
+                room = GridSpec(1, 1, left=box.x0, bottom=box.y0, right=box.x1, top=box.y1)[0]
             cells = room.subgridspec(len(heights), 1, **spacing)
             top.set_subplotspec(cells[0])
         rest = [cells[row] for row in range(1, len(heights))]
@@ -58,7 +63,7 @@ def stack(canvas: Canvas, heights: Sequence[float], width: float = WIDTH) -> lis
             canvas = pyplot.figure(dpi=130, layout="none")
         figure, height = canvas, sum(heights) + _GAP * (len(heights) - 1) + _TOP + _BOTTOM
         figure.set_size_inches(width, height)
-        edges = {"left": _LEFT / width, "right": 1 - _RIGHT / width, "bottom": _BOTTOM / height}
+        edges = {"left": _LEFT / width, "right": 1 - right / width, "bottom": _BOTTOM / height}
         grid = figure.add_gridspec(len(heights), 1, top=1 - _TOP / height, **edges, **spacing)
         top, rest = figure.add_subplot(grid[0]), [grid[row] for row in range(1, len(heights))]
     panels = [top, *(figure.add_subplot(cell, sharex=top) for cell in rest)]
@@ -74,8 +79,8 @@ def dress(ax: Axes, side: str = "left") -> None:
     for name, spine in ax.spines.items():
         spine.set(visible=name in (side, "bottom"), linewidth=0.6)
     ax.tick_params(labelsize=SMALL, width=0.6, length=2.5, pad=2)
-    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    ax.yaxis.get_offset_text().set_size(SMALL)
+    ax.yaxis.set_major_locator(MaxNLocator(min(8, 2 + int(3 * inches_high(ax))), steps=[1, 2, 5, 10]))
+    ax.yaxis.get_offset_text().set_fontsize(SMALL)
 
 
 def label_y(ax: Axes, text: str, **style: Any) -> None:
@@ -89,7 +94,8 @@ def label_y(ax: Axes, text: str, **style: Any) -> None:
 
 def label_megabases(ax: Axes, chrom: str, start: int, end: int) -> None:
     """Make the x axis, whose data are in Mb, show `start` to `end`."""
-    ax.set_xlim(start / 1e6, end / 1e6)
+    margin = 0.005 * (end - start)  # so that a point at either end is whole
+    ax.set_xlim((start - margin) / 1e6, (end + margin) / 1e6)
     formatter = ScalarFormatter(useOffset=False)
     formatter.set_scientific(False)
     ax.xaxis.set_major_formatter(formatter)
@@ -98,23 +104,28 @@ def label_megabases(ax: Axes, chrom: str, start: int, end: int) -> None:
     ax.set_xlabel(f"Position on {shorten(name, 50)} (Mb)", size=LABEL, parse_math=False)
 
 
-def add_key(ax: Axes, handles: Sequence[Any] | None = None, inside: bool = False) -> None:
-    """A legend in one row above the axes, where it can hide no data, or along their top."""
-    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
-    if handles:
-        ax.legend(
-            handles=handles,
-            loc="upper left" if inside else "lower left",
-            bbox_to_anchor=(0, 1),
-            ncols=max(1, min(len(handles), int(panel_width(ax) / 75))),
-            fontsize=SMALL,
-            frameon=False,
-            borderaxespad=0.2,
-            borderpad=0,
-            handlelength=1.8,
-            handletextpad=0.5,
-            columnspacing=1.4,
-        )
+def add_key(ax: Axes, handles: Sequence[Any] | None = None) -> int:
+    """A legend above the axes, where it can hide no data; given `handles` go along their top. Returns its rows."""
+    inside = handles is not None
+    if not (handles := handles or ax.get_legend_handles_labels()[0]):
+        return 0
+    swatch = 1.0 if inside else 1.8  # in font sizes; dashes need the longer one
+    entry = SMALL * (swatch + 1.6 + 0.53 * np.mean([len(str(handle.get_label())) for handle in handles]))
+    columns = max(1, min(len(handles), int(1.05 * panel_width(ax) / entry)))
+    ax.legend(
+        handles=handles,
+        loc="upper left" if inside else "lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        fontsize=SMALL,
+        frameon=False,
+        borderaxespad=0.3,
+        borderpad=0,
+        handlelength=swatch,
+        handletextpad=0.5,
+        columnspacing=1.2,
+    )
+    return math.ceil(len(handles) / columns)
 
 
 def shorten(text: str, most: int) -> str:

@@ -6,7 +6,6 @@ import polars as pl
 
 from allel_retroarg.files import PathLike
 from allel_retroarg.mapping.result import ScanResult
-from allel_retroarg.mapping.significance import ALPHA
 
 CARRIER_PROBABILITY = 0.5
 
@@ -31,9 +30,9 @@ def has_cases(result: ScanResult) -> bool:
     return result.settings.get("trait_kind", "binary") == "binary"
 
 
-def notable_peaks(result: ScanResult) -> pl.DataFrame:
-    """The significant peaks, and the highest whether it is significant or not."""
-    return result.peaks.filter((pl.int_range(pl.len()) == 0) | (pl.col("p_adjusted") <= ALPHA))
+def is_control(result: ScanResult) -> pl.Expr:
+    """Of a row of `carriers`; false for every row unless the trait is binary."""
+    return (pl.col("phenotype") == 0).fill_null(False) & has_cases(result)
 
 
 def input_paths(result: ScanResult, others: Iterable[PathLike] = ()) -> list[PathLike]:

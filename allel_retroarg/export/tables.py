@@ -32,6 +32,7 @@ def parse_table(content: bytes, types: Mapping[str, str]) -> pl.DataFrame:
     """The inverse of `format_table`. Types are given, not inferred, so that IDs such as 007 and NA stay as they are."""
     if not types:
         return pl.DataFrame()
-    schema = {name: getattr(pl, kind) for name, kind in types.items()}
+    schema = {name: getattr(pl, "String" if kind == "Null" else kind) for name, kind in types.items()}
     frame = pl.read_csv(content, separator="\t", schema=schema)
+    frame = frame.with_columns(pl.lit(None).alias(name) for name, kind in types.items() if kind == "Null")
     return frame.with_columns(pl.col(pl.String).str.replace(f"^'({_FORMULA})", "$1"))

@@ -15,7 +15,7 @@ from urllib.parse import quote
 import polars as pl
 
 from allel_retroarg.errors import InputError, OutputError, require
-from allel_retroarg.export.summary import called_carriers, input_paths, widest_step
+from allel_retroarg.export.summary import called_carriers, input_paths, is_control, widest_step
 from allel_retroarg.files import PathLike, staged
 from allel_retroarg.mapping.result import ScanResult
 
@@ -56,14 +56,18 @@ def lod_cells(result: ScanResult) -> pl.DataFrame:
     table = result.table.select(pl.col("chrom").cast(pl.String), pl.col("pos").cast(pl.Int64), "lod")
     chrom, pos, gap = pl.col("chrom"), pl.col("pos"), widest_step(table)
 
-    def halfway(shift: int) -> pl.Expr:
+    def halfway(shift: int, otherwise: pl.Expr) -> pl.Expr:
         other = pos.shift(shift)
-        return pl.when(chrom.shift(shift) == chrom, (other - pos).abs() <= gap).then((pos + other) // 2)
+        return (
+            pl.when(chrom.shift(shift) == chrom, (other - pos).abs() <= gap)
+            .then((pos + other) // 2)
+            .otherwise(otherwise)
+        )
 
     cells = (
         table.sort("chrom", "pos")
         .filter((chrom.ne_missing(chrom.shift())) | (pos != pos.shift()))
-        .select("chrom", start=halfway(1).otherwise(pos - 1), end=halfway(-1).otherwise(pos), lod="lod")
+        .select("chrom", start=halfway(1, pos - 1), end=halfway(-1, pos), lod="lod")
         .filter(pl.col("lod").is_finite())
     )
     inside = _inside_contigs(cells, result.contig_lengths)
@@ -73,7 +77,7 @@ def lod_cells(result: ScanResult) -> pl.DataFrame:
 
 
 def bedgraph(result: ScanResult, name: str | None = "LOD") -> str:
-    """The LOD curve as bedGraph. With `name=None` the track line, which UCSC needs and its converters refuse, is left out."""
+    """The LOD curve as bedGraph. `name=None` leaves out the track line, which only browsers want."""
     rows = _text(lod_cells(result).with_columns(pl.col("lod").round(6)))
     if name is None:
         return rows
@@ -102,18 +106,28 @@ def peaks_bed(result: ScanResult) -> str:
 
 
 def carriers_bed(result: ScanResult) -> str:
-    """BED5: each carrier's shared segment, named peakN:SAMPLE. The score is 1000 times the carrier probability."""
+    """BED9: each carrier's shared segment, named peakN:SAMPLE, blue for a control and otherwise vermilion.
+
+    The score is 1000 times the carrier probability.
+    """
     carriers = called_carriers(result)
     if carriers.is_empty():
         return ""
-    rows = carriers.join(result.peaks.select("peak", "chrom"), on="peak", maintain_order="left").select(
-        "chrom",
-        start=pl.col("segment_start") - 1,
-        end="segment_end",
-        name=pl.format("peak{}:{}", "peak", _plain(pl.col("sample").cast(pl.String))).str.head(_BED_MAX_NAME),
-        score=(pl.col("probability") * 1000).clip(0, 1000).round().cast(pl.Int64),
+    rows = carriers.join(result.peaks.select("peak", "chrom"), on="peak", maintain_order="left")
+    rows = rows.with_columns(start=pl.col("segment_start") - 1, end="segment_end")
+    return _text(
+        _inside_contigs(rows, result.contig_lengths).select(
+            "chrom",
+            "start",
+            "end",
+            name=pl.format("peak{}:{}", "peak", _plain(pl.col("sample").cast(pl.String))).str.head(_BED_MAX_NAME),
+            score=(pl.col("probability") * 1000).clip(0, 1000).round().cast(pl.Int64),
+            strand=pl.lit("."),
+            thick_start="start",
+            thick_end="end",
+            colour=pl.when(is_control(result)).then(pl.lit("86,180,233")).otherwise(pl.lit("213,94,0")),
+        )
     )
-    return _text(_inside_contigs(rows, result.contig_lengths))
 
 
 def gwas(result: ScanResult, table: Literal["single_marker", "scan"] = "single_marker") -> str:
