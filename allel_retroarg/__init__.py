@@ -18,6 +18,7 @@ _HOMES = {
     "RetroargError": "errors",
     "ScanResult": "mapping.result",
     "Study": "model.study",
+    "merge": "mapping.merge",
     "read_study": "readers.study",
     "scan": "mapping.scan",
 }

@@ -41,7 +41,7 @@ def rank_alleles(calls: np.ndarray, phased: np.ndarray, order: np.ndarray) -> np
         for j in range(row.size):
             highest = max(highest, row[j])
         top[k] = highest
-        room += highest
+        room += int(highest)
 
     sites = np.empty((room, 6), np.int64)
     count = np.empty(MOST_ALLELES, np.int64)
@@ -55,7 +55,7 @@ def rank_alleles(calls: np.ndarray, phased: np.ndarray, order: np.ndarray) -> np
             for j in range(row.size):
                 copies = np.int32(copies + (row[j] == allele))
             count[a] = copies
-            chromosomes += copies
+            chromosomes += int(copies)
             if copies == 0:
                 continue
             i = seen
@@ -103,7 +103,7 @@ def recode(calls: np.ndarray, phased: np.ndarray, sites: np.ndarray) -> np.ndarr
 
 @kernel
 def haploid_people(calls: np.ndarray, absent: int) -> np.ndarray:
-    """bool (people,): who has more calls of one chromosome than of two, in calls (markers, people, 2)."""
+    """bool (people,): who has one chromosome in over a tenth of their calls (markers, people, 2)."""
     markers, people = calls.shape[:2]
     flat = calls.reshape(markers, 2 * people)
     lead = np.zeros(2 * people, np.int32)
@@ -111,7 +111,7 @@ def haploid_people(calls: np.ndarray, absent: int) -> np.ndarray:
     for k in range(markers):
         row = flat[k]
         for j in range(row.size):
-            lead[j] += np.int32(row[j] == code) - np.int32(row[j] >= 0)
+            lead[j] += 9 * np.int32(row[j] == code) - np.int32(row[j] >= 0)
     haploid = np.empty(people, np.bool_)
     for v in range(people):
         haploid[v] = lead[2 * v + 1] > 0

@@ -43,5 +43,5 @@ def code_region(calls: Calls, chrom: str, pos: np.ndarray, cm: np.ndarray, first
 
 
 def haploid_people(region: Region) -> np.ndarray:
-    """bool (people,): who has one chromosome in most of their calls."""
+    """bool (people,): who is haploid here, in more than the odd call at a deletion."""
     return coding.haploid_people(region.calls, ABSENT)

@@ -30,6 +30,10 @@ class Region:
     frequency: np.ndarray
     call_rate: np.ndarray
 
+    def __getitem__(self, sites: slice | np.ndarray) -> "Region":
+        """Some of the sites."""
+        return Region(**{name: a if a is None or name == "chrom" else a[sites] for name, a in vars(self).items()})
+
 
 @dataclass(frozen=True)
 class Span:
@@ -41,7 +45,11 @@ class Span:
 
 
 class Method(Protocol):
-    """A score for positions. It is a small, frozen, picklable value; `pos` and `cm` are those of one contig's markers."""
+    """A score for positions: a small, frozen, picklable value. `pos` and `cm` are those of one contig's markers.
+
+    A method that scores relabellings less exactly than the observed phenotype also has `slack(observed)`: how far
+    below each observed score rounding may put a relabelling that ties with it.
+    """
 
     def grid(self, pos: np.ndarray, cm: np.ndarray) -> np.ndarray:
         """The default positions to score: increasing, distinct bp."""
@@ -50,4 +58,4 @@ class Method(Protocol):
         """Units of work in order, which between them cover every bp from 1 up exactly once."""
 
     def scores(self, region: Region, at: np.ndarray, at_cm: np.ndarray, null: Relabellings) -> Iterator[np.ndarray]:
-        """Yield log10 scores, float64 (positions, null.count + 1), for successive runs of `at`; column 0 is observed."""
+        """Yield log10 scores, float64 (positions, null.count + 1), for successive runs of `at`; column 0 observed."""

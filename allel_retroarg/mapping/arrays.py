@@ -1,0 +1,160 @@
+"""A study from arrays. No marker is filtered, so the published scores are those of exactly the markers given."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from allel_retroarg.errors import InputError
+from allel_retroarg.mapping.plan import whole_positions
+from allel_retroarg.model.genetic_map import DEFAULT_CM_PER_MB, GeneticMap
+from allel_retroarg.model.genotypes import ArraySource
+from allel_retroarg.model.phenotype import Phenotype, TraitKind, has_values, make_phenotype
+from allel_retroarg.model.study import Study
+
+logger = logging.getLogger(__name__)
+
+PLINK_MISSING = -9
+
+
+def study_from_arrays(
+    g: Any,
+    pos: Any,
+    y: Any,
+    *,
+    cm: Any = None,
+    covariates: Any = None,
+    strata: Any = None,
+    kind: TraitKind | None = None,
+    chrom: Any = None,
+    samples: Any = None,
+    ids: Any = None,
+    alleles: Any = None,
+    phased: Any = None,
+    sex_linked: Any = None,
+) -> Study:
+    """Check and align the array arguments of `scan`, leaving out and counting the people who lack a value."""
+    source = ArraySource(g, phased=phased)
+    variants, people = source.shape
+    if not variants:
+        raise InputError("The genotypes have no variants. Give at least one.")
+    keep = has_values(y, covariates, strata)
+    if len(keep) != people:
+        raise InputError(
+            f"y has {len(keep)} values, but the genotypes have {people} samples. "
+            "Give the genotypes as (variants, samples, ploidy), and y in the same order of samples."
+        )
+    phenotype = make_phenotype(y, covariates, strata, kind=kind, keep=keep)
+    if kind is None:
+        _check_for_plink_codes(phenotype)
+    names = pl.int_range(people, eager=True).cast(pl.String) if samples is None else _text(samples, "samples", people)
+    if names.n_unique() < people or names.has_nulls():
+        raise InputError("`samples` has a repeated or missing name. Give each person a name of their own.")
+    dropped = people - int(keep.sum())
+    if dropped:
+        logger.warning("%d of %d people are left out, for a missing trait, covariate or stratum.", dropped, people)
+        source, names = ArraySource(g, phased=phased, people=np.flatnonzero(keep)), names.filter(keep)
+
+    bp = whole_positions(pos, "pos")
+    if len(bp) != variants:
+        raise InputError(f"`pos` has {len(bp)} positions, but the genotypes have {variants} variants.")
+    if (bp != np.asarray(pos, np.float64)).any():
+        raise InputError("`pos` must hold whole numbers of bp. Give genetic positions as `cm`.")
+    chrom = "1" if chrom is None else chrom
+    contig = _text(chrom, "chrom", variants) if np.ndim(chrom) else pl.repeat(str(chrom), variants, eager=True)
+    rows = _contig_rows(contig, bp)
+    maps = _maps(cm, bp, rows)
+    markers = pl.DataFrame(
+        {
+            "chrom": contig,
+            "pos": bp,
+            "cm": np.concatenate([maps[name].to_cm(bp[part]) for name, part in rows.items()]),
+            "id": pl.Series(dtype=pl.String).clear(variants) if ids is None else _text(ids, "ids", variants),
+            "alleles": _alleles(alleles, variants),
+            "sex_linked": _sex_linked(sex_linked, rows, variants),
+        }
+    )
+    return Study(markers, source, tuple(names), phenotype, maps, audit={"people_without_values": dropped})
+
+
+def _check_for_plink_codes(phenotype: Phenotype) -> None:
+    if phenotype.kind != "quantitative":
+        return
+    values = phenotype.values
+    others = values[values != PLINK_MISSING]
+    if len(others) < len(values) and others.min() > min(-1, PLINK_MISSING + 2 * others.std()):
+        raise InputError(
+            "y holds -9, far below its other values, which is PLINK's code for a missing value. Replace it with NaN, "
+            'or pass kind="quantitative" if it is a measurement.'
+        )
+    if set(np.unique(values)) == {0, 1, 2}:
+        logger.warning("y holds 0, 1 and 2, read as measurements. For PLINK's coding, replace 0 with NaN.")
+
+
+def _text(values: Any, name: str, length: int) -> pl.Series:
+    array = np.asarray(values)
+    if array.shape != (length,):
+        raise InputError(f"`{name}` must have the shape ({length},), to match the genotypes, not {array.shape}.")
+    return pl.Series(array.tolist(), strict=False).cast(pl.String)
+
+
+def _contig_rows(contig: pl.Series, pos: np.ndarray) -> dict[str, slice]:
+    rows: dict[str, slice] = {}
+    start = 0
+    for length, name in contig.rle().struct.unnest().iter_rows():
+        if name is None or name in rows:
+            fault = "has no contig" if name is None else f"returns to contig {name}"
+            raise InputError(f"The variant at index {start} {fault}. Sort the variants by contig and position.")
+        rows[name] = slice(start, start + length)
+        backwards = np.diff(pos[rows[name]]) < 0
+        if backwards.any():
+            k = start + int(backwards.argmax()) + 1
+            raise InputError(
+                f"The positions are not sorted: {pos[k]:,} at index {k} follows {pos[k - 1]:,}. "
+                "Sort the variants by position, and give `chrom` if they are on several contigs."
+            )
+        start += length
+    return rows
+
+
+def _maps(cm: Any, pos: np.ndarray, rows: dict[str, slice]) -> dict[str, GeneticMap]:
+    if isinstance(cm, GeneticMap):
+        if len(rows) > 1 and len(cm.pos) > 2:
+            raise InputError("A GeneticMap is for one contig. Give `cm` as a dictionary with a map for each contig.")
+        return dict.fromkeys(rows, cm)
+    if isinstance(cm, Mapping):
+        maps = {str(name): value for name, value in cm.items()}
+        for name in rows:
+            if not isinstance(maps.get(name), GeneticMap):
+                raise InputError(f"`cm` has no GeneticMap for contig {name}. Its keys are {', '.join(maps)}.")
+        return maps
+    if cm is not None and np.shape(cm) != pos.shape:
+        raise InputError(f"`cm` must be a GeneticMap or have a value for each of the {len(pos)} variants.")
+    if cm is None or not np.any(cm):
+        logger.info("There is no genetic map, so %g cM/Mb is used.", DEFAULT_CM_PER_MB)
+        return dict.fromkeys(rows, GeneticMap.constant())
+    return {name: GeneticMap(pos[part], np.asarray(cm)[part]) for name, part in rows.items()}
+
+
+def _alleles(alleles: Any, variants: int) -> pl.Series:
+    """Each marker's alleles, without the empty text that pads scikit-allel's ALT; null if they are not known."""
+    if alleles is None:
+        return pl.Series(dtype=pl.List(pl.String)).clear(variants)
+    if len(alleles) != variants:
+        raise InputError(f"`alleles` must have a row for each of the {variants} variants, with REF first.")
+    rows = [[a.decode() if isinstance(a, bytes) else str(a) for a in row if a] for row in alleles]
+    return pl.Series(rows, dtype=pl.List(pl.String))
+
+
+def _sex_linked(given: Any, rows: dict[str, slice], variants: int) -> np.ndarray:
+    flags = np.zeros(variants, bool)
+    if given is None:
+        for name, part in rows.items():
+            flags[part] = name.upper() in ("X", "CHRX")
+    elif np.shape(given) in ((), (variants,)):
+        flags[:] = given
+    else:
+        raise InputError(f"`sex_linked` must be True, False or have a value for each of the {variants} variants.")
+    return flags

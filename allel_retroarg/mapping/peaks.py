@@ -1,0 +1,211 @@
+"""Choose the stretches of the curve that are worth a peak, and list the peaks found in them.
+
+What is found in a stretch depends only on its own contig. A larger scan only raises the bar for listing it, so
+scans of separate contigs hold between them every peak of the whole, and merge without going back to the genotypes.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from allel_retroarg.mapping import curve
+from allel_retroarg.mapping.chunks import Job, Scores
+from allel_retroarg.mapping.execution import Run
+from allel_retroarg.mapping.plan import Block, Segment, between
+from allel_retroarg.mapping.result import NO_CARRIERS, NO_FOUNDERS
+from allel_retroarg.mapping.significance import LOD_THRESHOLD, p_from_counts, significant, threshold
+from allel_retroarg.model.study import Study
+
+logger = logging.getLogger(__name__)
+
+MOST_STRETCHES = 50
+
+Spans = list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Peaks with their carriers and founders. The column `peak` joins the frames, and counts from 1."""
+
+    peaks: pl.DataFrame
+    carriers: pl.DataFrame
+    founders: pl.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A bump of one segment's curve."""
+
+    segment: Segment
+    scores: Scores
+    bump: curve.Bump
+
+    @property
+    def lod(self) -> float:
+        return float(self.scores.lod[self.bump.top])
+
+    @property
+    def pos(self) -> int:
+        return int(self.segment.at[self.bump.top])
+
+
+Examined = tuple[Findings, Spans]  # and the bp that each peak accounts for
+
+
+def find_peaks(
+    study: Study, job: Job, segments: Sequence[Segment], scores: Sequence[Scores], run: Run, dissect: bool
+) -> list[Findings]:
+    """The findings of each stretch: from the founder scan's dissection if `dissect`, otherwise from the curve.
+
+    The highest bump is examined, then the highest significant one that no peak so far accounts for, and so on. To
+    do that in parallel, each round guesses that a bump not yet examined accounts for all its neighbourhood.
+    """
+    candidates = _candidates(segments, scores)
+    examined: dict[Candidate, Examined] = {}
+
+    def accounts_for(candidate: Candidate) -> Spans:
+        if not dissect and candidate not in examined:
+            examined[candidate] = _read_curve(candidate)
+        if candidate in examined:
+            return examined[candidate][1]
+        near = _neighbourhood(job, candidate).pos
+        return [(near[0], near[-1])]
+
+    while True:
+        chosen = _choose(candidates, accounts_for)
+        waiting = [candidate for candidate in chosen if candidate not in examined]
+        if not waiting:
+            return [_label(candidate, examined[candidate][0], taken, job) for candidate, taken in chosen.items()]
+        tasks = [_dissection(study, job, candidate) for candidate in waiting]
+        examined.update((waiting[index], result) for index, result in run(tasks, "Fine mapping"))
+
+
+def _candidates(segments: Sequence[Segment], scores: Sequence[Scores]) -> list[Candidate]:
+    """The highest bump and the significant ones, highest first."""
+    level = threshold(np.max([part.maxima for part in scores], axis=0))
+    highest = max(part.lod.max(initial=-np.inf) for part in scores)
+    found = [
+        Candidate(segment, part, bump)
+        for segment, part in zip(segments, scores, strict=True)
+        for bump in curve.bumps(part.lod, significant(part.lod, level) | (part.lod == highest))
+    ]
+    found.sort(key=lambda candidate: -candidate.lod)
+    return found if significant(np.array(highest), level) else found[:1]
+
+
+def _choose(candidates: list[Candidate], accounts_for: Callable[[Candidate], Spans]) -> dict[Candidate, Spans]:
+    """The candidates that no higher one accounts for, each with the spans of the higher ones on its segment."""
+    chosen: dict[Candidate, Spans] = {}
+    taken: dict[int, Spans] = {}
+    for candidate in candidates:
+        spans = taken.get(id(candidate.segment), [])
+        if not _covered(candidate.pos, spans):
+            if len(chosen) == MOST_STRETCHES:
+                break
+            chosen[candidate] = spans
+            taken[id(candidate.segment)] = spans + accounts_for(candidate)
+    return chosen
+
+
+def _covered(pos: int, spans: Spans) -> bool:
+    return any(first <= pos <= last for first, last in spans)
+
+
+def _read_curve(candidate: Candidate) -> Examined:
+    segment, lod = candidate.segment, candidate.scores.lod
+    rows = curve.stretch_of(segment, lod, candidate.bump)
+    peak = curve.locate(segment, lod, candidate.bump.top, rows)
+    frame = pl.DataFrame({name: [value] for name, value in peak.items()})
+    return Findings(frame, NO_CARRIERS, NO_FOUNDERS), [(segment.at[rows.start], segment.at[rows.stop - 1])]
+
+
+def _neighbourhood(job: Job, candidate: Candidate) -> Block:
+    markers, method = candidate.segment.markers, job.method
+    return markers[method.neighbourhood(markers.pos, markers.cm, candidate.pos)]  # type: ignore[attr-defined]
+
+
+def _dissection(study: Study, job: Job, candidate: Candidate) -> Callable[[Job], Examined]:
+    segment, basin, near = candidate.segment, candidate.bump.basin, _neighbourhood(job, candidate)
+    inside = between(segment.at, min(near.pos[0], candidate.pos), max(near.pos[-1], candidate.pos))
+    rows = slice(max(inside.start, basin.start), min(inside.stop, basin.stop))
+    level = threshold(candidate.scores.maxima)
+    table = segment.at[rows], segment.at_cm[rows], candidate.scores.lod[rows]
+    markers = study.markers.slice(near.first_row, len(near.pos))
+    return partial(_dissect, near, markers, study.samples, table, LOD_THRESHOLD if level is None else level)
+
+
+def _dissect(
+    near: Block, markers: pl.DataFrame, samples: tuple[str, ...], table: Any, level: float, job: Job
+) -> Examined:
+    from allel_retroarg.mapping.founder.frames import signal_frames
+
+    region = job.read(near)
+    null = job.null_for(region, near.sex_linked)
+    region = replace(region, marker=region.marker - near.first_row)
+    signals = job.method.dissect(region, *table, level, null)  # type: ignore[attr-defined]
+    numbers = [str(k) for k in range(max(region.allele.max(), region.major.max()) + 1)]
+    markers = markers.with_columns(pl.col("alleles").fill_null(numbers))
+    frames = signal_frames(signals, markers, samples, null.phenotype)
+    return Findings(*frames), [(signal.first, signal.last) for signal in signals]
+
+
+def _label(candidate: Candidate, findings: Findings, taken: Spans, job: Job) -> Findings:
+    """Add what the table knows of each peak, and drop the further signals that a higher stretch has found already."""
+    peaks, count = findings.peaks, job.null.count
+    tops = peaks["top_pos"].to_numpy()
+    rows = np.abs(candidate.segment.at[:, None] - tops).argmin(axis=0)
+    peaks = peaks.hstack(
+        [
+            pl.Series("stretch_lod", [candidate.lod] * len(peaks)),
+            pl.Series("p_pointwise", p_from_counts(candidate.scores.reached[rows], count), nan_to_null=True),
+            pl.Series("relabellings", [count] * len(peaks)),
+        ]
+    )
+    new = [k == 0 or not _covered(top, taken) for k, top in enumerate(tops)]
+    return replace(findings, peaks=peaks if all(new) else peaks.filter(new))
+
+
+def list_peaks(parts: Sequence[Findings], maxima: np.ndarray, contigs: Sequence[str]) -> Findings:
+    """The peaks that deserve a row in a scan with these `maxima`, numbered from the highest.
+
+    A stretch is listed if it is the highest or significant. Its best signal is listed with it, and its others if they
+    are significant themselves.
+    """
+    level, order = threshold(maxima), {name: k for k, name in enumerate(contigs)}
+    rows = [
+        (-stretch_lod, order[chrom], -lod, top_pos, part, row, number)
+        for part, findings in enumerate(parts)
+        for row, (stretch_lod, chrom, lod, top_pos, number) in enumerate(
+            zip(*(findings.peaks[c] for c in ("stretch_lod", "chrom", "lod", "top_pos", "peak")), strict=True)
+        )
+    ]
+    stretches: set[tuple[float, int]] = set()
+    listed = []
+    for depth, contig, own_depth, *rest in sorted(rows):
+        opens = (depth, contig) not in stretches
+        if opens and stretches and (len(stretches) == MOST_STRETCHES or not significant(np.array(-depth), level)):
+            break
+        stretches.add((depth, contig))
+        if opens or significant(np.array(-own_depth), level):
+            listed.append((own_depth, contig, *rest))
+    if len(stretches) == MOST_STRETCHES:
+        logger.warning("Only the %d highest stretches are listed as peaks. Is the scan inflated?", MOST_STRETCHES)
+
+    peaks: list[pl.DataFrame] = []
+    carriers: list[pl.DataFrame] = []
+    founders: list[pl.DataFrame] = []
+    for rank, (*_, part, row, number) in enumerate(sorted(listed), 1):
+        findings = parts[part]
+        peaks.append(_numbered(findings.peaks.slice(row, 1), rank))
+        for frames, frame in ((carriers, findings.carriers), (founders, findings.founders)):
+            frames.append(frame if frame.is_empty() else _numbered(frame.filter(peak=number), rank))
+    return Findings(*(pl.concat(frames, how="vertical_relaxed") for frames in (peaks, carriers, founders)))
+
+
+def _numbered(frame: pl.DataFrame, rank: int) -> pl.DataFrame:
+    return frame.with_columns(peak=pl.lit(rank, pl.Int64))
