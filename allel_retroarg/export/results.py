@@ -48,7 +48,8 @@ _PACKAGES = ("numpy", "numba", "scipy", "polars", "scikit-allel", "cyvcf2", "bed
 Stage = Callable[[PathLike], Path]
 
 
-def _path(prefix: PathLike, ending: str) -> Path:
+def prefixed(prefix: PathLike, ending: str) -> Path:
+    """PREFIX.ending. The prefix may hold dots, but must end in a name."""
     text = os.path.expanduser(prefix)
     if os.path.basename(text) in ("", ".", ".."):
         example = os.path.join(text, "study")
@@ -59,7 +60,7 @@ def _path(prefix: PathLike, ending: str) -> Path:
 def output_paths(prefix: PathLike, *, figures: bool = True, bigwig: bool = False, gwas: bool = False) -> list[Path]:
     """The files that `write_results` writes with these options."""
     endings = [*_TABLES.values(), *_TRACKS, *_FIGURES * figures, *[_BIGWIG] * bigwig, *_GWAS * gwas, _RECORD]
-    return [_path(prefix, ending) for ending in endings]
+    return [prefixed(prefix, ending) for ending in endings]
 
 
 def check_outputs(
@@ -101,7 +102,7 @@ def _store(stage: Stage, prefix: PathLike, files: Iterable[tuple[str, str | byte
     checksums = {}
     for ending, content in files:
         data = content.encode(errors="replace") if isinstance(content, str) else content
-        stage(_path(prefix, ending)).write_bytes(data)
+        stage(prefixed(prefix, ending)).write_bytes(data)
         checksums[ending] = _checksum(data)
     return checksums
 
@@ -118,7 +119,7 @@ def _publish(
     with staged(inputs) as stage:
         checksums = _store(stage, prefix, files)
         if bigwig:
-            temporary = stage(_path(prefix, _BIGWIG))
+            temporary = stage(prefixed(prefix, _BIGWIG))
             tracks.store_bigwig(result, temporary)
             checksums[_BIGWIG] = _checksum(temporary.read_bytes())
         _store(stage, prefix, [(_RECORD, _json(record | {"outputs": record["outputs"] | checksums}))])
@@ -183,8 +184,8 @@ def write_results(
     written = _publish(result, prefix, record, files(), bigwig, inputs)
     for ending in (*_FIGURES, _BIGWIG, *_GWAS):
         if ending not in written:
-            _remove_stale(_path(prefix, ending), earlier.get(ending), inputs)
-    return [_path(prefix, ending) for ending in written]
+            _remove_stale(prefixed(prefix, ending), earlier.get(ending), inputs)
+    return [prefixed(prefix, ending) for ending in written]
 
 
 def _remove_stale(path: Path, checksum: str | None, inputs: list[PathLike]) -> None:
@@ -213,7 +214,7 @@ def redraw(
     check_outputs(prefix, inputs, bigwig=bigwig, gwas=gwas)
     record = _read_record(prefix)
     views = _views(result, os.path.basename(prefix), genes, True, gwas, record["versions"].get("allel_retroarg", ""))
-    return [_path(prefix, ending) for ending in _publish(result, prefix, record, views, bigwig, inputs)]
+    return [prefixed(prefix, ending) for ending in _publish(result, prefix, record, views, bigwig, inputs)]
 
 
 def _prefix_of(name: PathLike) -> str:
@@ -235,7 +236,7 @@ def _read(path: Path) -> bytes:
 
 
 def _read_record(prefix: PathLike) -> dict[str, Any]:
-    path = _path(prefix, _RECORD)
+    path = prefixed(prefix, _RECORD)
     content = _read(path)
     try:
         record = json.loads(content)
@@ -253,7 +254,7 @@ def _read_record(prefix: PathLike) -> dict[str, Any]:
 
 
 def _read_table(prefix: PathLike, ending: str, record: Mapping[str, Any]) -> pl.DataFrame:
-    path = _path(prefix, ending)
+    path = prefixed(prefix, ending)
     content = _read(path)
     with suppress(pl.exceptions.PolarsError, KeyError, AttributeError, TypeError):
         frame = parse_table(content, record["columns"][ending])
@@ -262,7 +263,7 @@ def _read_table(prefix: PathLike, ending: str, record: Mapping[str, Any]) -> pl.
         if _checksum(content) == checksum or _checksum(format_table(frame)) == checksum:
             return frame
     raise InputError(
-        f"{path}: is not the table that {_path(prefix, _RECORD).name} records: it was cut, edited, saved by a "
+        f"{path}: is not the table that {prefixed(prefix, _RECORD).name} records: it was cut, edited, saved by a "
         "spreadsheet or written by another run. Restore it, or scan again."
     )
 

@@ -71,7 +71,7 @@ def draw_segments(result: ScanResult, rows: pl.DataFrame, ax: Axes) -> None:
         key.append(line)
 
     # The key sits inside the panel, in room kept clear above the bars.
-    room, clear = style.inches_high(ax), _KEY_HEIGHT * style.add_key(ax, key)
+    room, clear = style.inches_high(ax), _KEY_HEIGHT * style.add_key(ax, key, inside=True)
     span = y[-1] + 1.2 + 0.02 * rows.height
     ax.set_ylim(span - 0.5, -0.5 - span * clear / max(room - clear, clear))
     ax.spines["left"].set_visible(False)

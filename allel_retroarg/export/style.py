@@ -16,7 +16,7 @@ from allel_retroarg.mapping.result import ScanResult
 
 # From Okabe and Ito's palette for the colour-blind. Colours that must be told apart differ in lightness too.
 BLUE, SKY, ORANGE, VERMILION = "#0072B2", "#56B4E9", "#E69F00", "#D55E00"
-INK, GREY, PALE = "#1A1A1A", "#666666", "#B0B0B0"
+INK, GREY, PALE, CREAM = "#1A1A1A", "#666666", "#B0B0B0", "#FBEBC8"
 
 LABEL, SMALL = 8, 7  # points
 WIDTH = 7.09  # inches: the 180 mm of a journal's two columns
@@ -104,9 +104,8 @@ def label_megabases(ax: Axes, chrom: str, start: int, end: int) -> None:
     ax.set_xlabel(f"Position on {shorten(name, 50)} (Mb)", size=LABEL, parse_math=False)
 
 
-def add_key(ax: Axes, handles: Sequence[Any] | None = None) -> int:
-    """A legend above the axes, where it can hide no data; given `handles` go along their top. Returns its rows."""
-    inside = handles is not None
+def add_key(ax: Axes, handles: Sequence[Any] | None = None, inside: bool = False) -> int:
+    """A legend above the axes, where it can hide no data, or along their top. Returns its rows."""
     if not (handles := handles or ax.get_legend_handles_labels()[0]):
         return 0
     swatch = 1.0 if inside else 1.8  # in font sizes; dashes need the longer one

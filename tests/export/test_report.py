@@ -72,7 +72,8 @@ def test_a_notebook_gets_the_page_in_a_frame(report):
 def test_chromium_shows_the_page(report, tmp_path):
     (tmp_path / "run.html").write_text(report, "utf-8")
     (tmp_path / "probe.html").write_text(
-        """<iframe src="run.html" width="420" onload="const page = this.contentDocument; document.title = JSON.stringify([
+        """<iframe src="run.html" width="420" onload="const page = this.contentDocument;
+        document.title = JSON.stringify([
         [...page.images].map(image => image.naturalWidth > 0), page.documentElement.scrollWidth <= 420,
         page.querySelector('#shortlist-1 .id').innerText, getComputedStyle(page.querySelector('.n')).textAlign])">"""
     )

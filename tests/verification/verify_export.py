@@ -23,7 +23,8 @@ from tests.export.browser import chromium
 from tests.export.made import AWKWARD_IDS, make_result
 
 ENDINGS = ("lod.bedgraph", "lod.bw", "peaks.bed", "gwas", "scan.gwas", "carriers.bed")
-PAGE = """<!DOCTYPE html><meta charset="utf-8"><div id="igv"></div><pre id="out" hidden></pre><script src="igv.js"></script>
+PAGE = """<!DOCTYPE html><meta charset="utf-8"><div id="igv"></div><pre id="out" hidden></pre>
+<script src="igv.js"></script>
 <script>
 const files = %s, [chrom, start, end] = %s;
 const file = name => new File([Uint8Array.from(atob(files[name]), c => c.charCodeAt(0))], name);
