@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.export import style
 from allel_retroarg.export.panels import panel_grid
-from allel_retroarg.export.style import CREAM, GREY, INK, LABEL, ORANGE, SKY, SMALL, VERMILION, Canvas
+from allel_retroarg.export.style import GREY, INK, LABEL, ORANGE, SKY, SMALL, VERMILION, Canvas
 from allel_retroarg.simulation.genealogy import Genealogy
 from allel_retroarg.simulation.study import Simulation
 
@@ -43,18 +43,17 @@ def plot_arg(study: Simulation, *, ax: Canvas = None) -> Axes:
 
     lines: dict[int, list[list[tuple[float, float]]]] = {0: [], 1: []}
     for child, parent in links:
-        if not forks[child] or x[child] == x[parent]:
-            lines[mutated[child]].append([(x[child], time[child]), (x[child], time[parent])])
-        if x[child] != x[parent]:
-            lines[mutated[parent if forks[child] else child]].append(
-                [(x[child], time[parent]), (x[parent], time[parent])]
-            )
-            if forks[child]:
-                ax.plot(x[child], time[parent], "o", color=INK, markersize=2.5)
-            if forks[child] and labelled:
+        foot, corner, head = (x[child], time[child]), (x[child], time[parent]), (x[parent], time[parent])
+        if forks[child] and x[child] != x[parent]:
+            lines[mutated[parent]].append([corner, head])
+            ax.plot(*corner, "o", color=INK, markersize=2.5)
+            if labelled:
                 text = f"{_fraction(study, crossover[parent]):.2f}".removeprefix("0")
-                where = (x[child], time[parent])
-                ax.annotate(text, where, (2, -1.5), textcoords="offset points", va="top", size=SMALL - 1.5, color=GREY)
+                ax.annotate(text, corner, (2, 1.5), textcoords="offset points", size=SMALL - 1.5, color=GREY)
+        elif parent == genealogy.mutation_node:  # slanted, so as not to run through the founders beside it
+            lines[1].append([foot, (x[child], max(time[child], 0.9 * time[parent])), head])
+        else:
+            lines[mutated[child]].append([foot, corner, head])
     for kind, paths in lines.items():
         ax.add_collection(LineCollection(paths, **_LINES[kind]))  # type: ignore[arg-type]
     ax.plot(x[founders], time[founders], "s", color=INK, markersize=2.5)
@@ -107,7 +106,7 @@ def plot_ibd(study: Simulation, *, ax: Canvas = None) -> Axes:
     regions, rows = study.ibd, study.genealogy.samples
     _check_size(study, len(regions), MOST_SEGMENTS, "pieces")
     (ax,) = style.stack(ax, [_ibd_height(study)])
-    kinds = {"The mutation's founder": ORANGE, "Shared founder": SKY, "Unshared founder": CREAM}
+    kinds = {"The mutation's founder": ORANGE, "Shared founder": SKY, "Unshared founder": "white"}
     shared = pl.col("chromosome").n_unique().over("founder") > 1
     regions = regions.with_columns(kind=pl.when("mutated").then(0).when(shared).then(1).otherwise(2))
     first, last = int(study.pos[0]), int(study.pos[-1])

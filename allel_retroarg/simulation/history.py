@@ -172,7 +172,7 @@ def _evaluate(name: str, schedule: Schedule, time: np.ndarray) -> np.ndarray:
 
 
 def _drift_bridge(end: np.ndarray, total: np.ndarray, frequency: float, rng: np.random.Generator) -> np.ndarray:
-    """p(t) at each epoch's middle: the neutral Wright-Fisher diffusion from a new mutation to `frequency` today.
+    """p(t) at each epoch's middle: the neutral Wright-Fisher diffusion from one copy to `frequency` today.
 
     On the scale 2 arcsin √p, in time that runs at 1 / N, the diffusion near 0 is the length of a Brownian bridge in
     four dimensions. Rejection by Girsanov's formula makes that exact for common alleles too.
@@ -180,10 +180,14 @@ def _drift_bridge(end: np.ndarray, total: np.ndarray, frequency: float, rng: np.
     drift = np.diff(end, prepend=0.0) / total
     clock = np.r_[np.cumsum(drift) - drift / 2, drift.sum()]
     left = 1 - clock / clock[-1]
+    today, birth = 2 * np.arcsin(np.sqrt([frequency, 1 / total[-1]]))
+    turns = np.linspace(0, np.pi, 2001)[1:-1]  # the angle between the bridge's two ends is von Mises-Fisher
+    chances = np.exp(today * birth / clock[-1] * (np.cos(turns) - np.cos(turns[0]))) * np.sin(turns) ** 2
     for _ in range(BRIDGE_TRIES):
+        turn = rng.choice(turns, p=chances / chances.sum())
         path = np.cumsum(rng.standard_normal((4, len(clock))) * np.sqrt(np.diff(clock, prepend=0.0)), axis=1)
         path -= path[:, -1:] * (1 - left)
-        path[0] += 2 * np.arcsin(np.sqrt(frequency)) * left
+        path[:2] += np.outer([today, 0], left) + birth * np.outer([np.cos(turn), np.sin(turn)], 1 - left)
         angle = np.maximum(np.linalg.norm(path[:, :-1], axis=0), 1e-12)
         wide = np.maximum(angle, 1e-3)  # the difference below cancels at tiny angles, where it is 0
         if angle.max() < np.pi and rng.exponential() > 3 / 8 * drift @ (np.sin(wide) ** -2 - wide**-2 - 1 / 3):

@@ -1,6 +1,7 @@
 """The markers of a simulated region, and where its founders' haplotypes come from."""
 
 import logging
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -17,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 SHORTEST_DEFAULT = 1_000_000  # at 1 cM/Mb and 150 generations, the paper's ρ = 1.5
 DEFAULT_SPACING = 5000
+COMMON = 0.05
 MOST_MARKERS = 10_000_000
 LAST_POSITION = 2**31 - 1  # of a VCF that tabix and BCF can hold
 
@@ -56,6 +58,8 @@ class Markers:
             )
         if not isinstance(genetic_map, GeneticMap | None):
             raise InputError("genetic_map must be a GeneticMap, such as GeneticMap(pos, cm) or GeneticMap.constant(1).")
+        if not re.fullmatch(r"[^\s,<>]+", str(chrom)):
+            raise InputError(f"chrom must be a name without blanks, commas or angle brackets, not {chrom!r}.")
         if panel is not None:
             panel = np.asarray(panel)
             if panel.ndim != 2 or len(panel) != len(pos) or not panel.size or not ((panel == 0) | (panel == 1)).all():
@@ -122,10 +126,29 @@ class Markers:
         if len(usable) < len(pos) or not people.all():
             logger.warning(
                 f"Left out of the panel: {len(people) - people.sum():,} of {len(people):,} people (unphased) and "
-                f"{len(pos) - len(usable):,} of {len(pos):,} markers (a missing call, a third allele or a repeated position)."
+                f"{len(pos) - len(usable):,} of {len(pos):,} markers "
+                "(a missing call, a third allele or a repeated position)."
             )
         letters = _per_marker("alleles", alleles, (len(pos), 2), object)
         return cls(pos[usable], panel=panel[usable], alleles=letters[usable], **more)
+
+    def thinned(self, count: int) -> Self:
+        """`count` of the common markers, evenly spread among them, as on an array."""
+        common = np.flatnonzero(abs(self.allele_frequency - 0.5) <= 0.5 - COMMON + 1e-12)
+        if whole("markers", count, 2) > len(common):
+            raise InputError(
+                f"markers is {count:,}, but only {len(common):,} have a minor allele frequency of {COMMON:.0%} or more. "
+                "Ask for fewer, or use a longer region."
+            )
+        kept = common[np.linspace(0, len(common) - 1, int(count)).round().astype(np.intp)]
+        return type(self)(
+            self.pos[kept],
+            genetic_map=self.genetic_map,
+            allele_frequency=self.allele_frequency[kept],
+            panel=None if self.panel is None else self.panel[kept],
+            chrom=self.chrom,
+            alleles=self.alleles[kept],
+        )
 
     def __len__(self) -> int:
         return len(self.pos)
