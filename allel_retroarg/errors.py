@@ -1,5 +1,6 @@
 """The package's one family of exceptions."""
 
+from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
@@ -33,3 +34,10 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs {module}, which is not installed. "
             f'Install the extra allel_retroarg[{extra}]: in a clone, pip install ".[{extra}]".'
         ) from error
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few items for a message, with a count of the rest."""
+    texts = [str(item) for item in items]
+    shown = ", ".join(text if len(text) <= 60 else f"{text[:57]}..." for text in texts[:most])
+    return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown or "none"
