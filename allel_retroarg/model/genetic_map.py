@@ -77,7 +77,7 @@ class GeneticMap:
         return rates[np.searchsorted(self.pos, pos, side="right")]
 
     def density(self, pos: ArrayLike, start: float | None = None, end: float | None = None) -> np.ndarray:
-        """The paper's π(·): the density per bp of a crossover that falls in `start`..`end` (default: the map's ends)."""
+        """The paper's π(·): the density per bp of a crossover in `start`..`end` (default: the map's ends)."""
         start, end = self.pos[0] if start is None else start, self.pos[-1] if end is None else end
         length = float(self.to_cm(end) - self.to_cm(start))
         if not length > 0:

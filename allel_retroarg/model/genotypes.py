@@ -11,6 +11,7 @@ from allel_retroarg.errors import InputError
 MISSING = -1
 ABSENT = -2  # the second chromosome of a haploid
 MOST_ALLELES = 127  # at one marker, so that a call fits int8
+_PROBE = 16  # people, who nearly always show that a row is not haploid
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,20 @@ def tidy_calls(values: np.ndarray, phased: np.ndarray | None = None) -> tuple[Ca
         alleles[..., 1] = values[..., 1] if values.shape[2] == 2 else ABSENT
     half = np.zeros(alleles.shape[:2], bool)
     if alleles.size and alleles.min() < 0:
-        no_first, no_second = alleles[..., 0] < 0, (alleles[..., 1] < 0) & (alleles[..., 1] != ABSENT)
-        half = (no_first != no_second) & (alleles[..., 1] != ABSENT)
-        missing = no_first | no_second
-        pairs(alleles)[missing] = MISSING
+        cells = pairs(alleles)
+        no_first, diploid = (cells & 128) != 0, (cells >> 8) != ABSENT
+        no_second = (cells < 0) & diploid
+        half = (no_first != no_second) & diploid
+        cells |= -(no_first | no_second).astype(np.int16)
     return Calls(alleles, phased if phased is not None and phased.any() else None), half
 
 
 def pairs(alleles: np.ndarray) -> np.ndarray:
-    """An int16 (markers, people) view with a call in each cell, which NumPy moves far faster. MISSING stays MISSING."""
-    return alleles.view(np.int16)[..., 0]
+    """An int16 (markers, people) view with a call in each cell, which NumPy moves far faster.
+
+    The first allele is the low byte, and a missing call is MISSING.
+    """
+    return alleles.view("<i2")[..., 0]
 
 
 def unpair(cells: np.ndarray) -> np.ndarray:
@@ -103,21 +108,36 @@ class ArraySource:
     def read(self, start: int, stop: int) -> Calls:
         return self.read_with_half_calls(start, stop)[0]
 
-    def read_with_half_calls(self, start: int, stop: int) -> tuple[Calls, np.ndarray]:
-        """The calls of rows `start:stop`, and where the half calls were."""
-        values = np.atleast_3d(self._rows(self._values, start, stop))
+    def read_with_half_calls(self, start: int, stop: int, padded: slice = slice(0)) -> tuple[Calls, np.ndarray]:
+        """The calls of rows `start:stop`, and where the half calls were.
+
+        scikit-allel pads a haploid call with -1. It is read so in a row without any second allele, and in the rows
+        `padded` of the block.
+        """
+        values = np.atleast_3d(_rows(self._values, start, stop))
+        if values.shape[2] == 2 and values.size:
+            haploid = values[:, :_PROBE, 1].max(axis=1) < 0
+            haploid[haploid] = values[haploid, :, 1].max(axis=1) < 0
+            haploid[padded] = True
+            if haploid.any():
+                values = values.astype(np.promote_types(values.dtype, np.int8))
+                values[..., 1][haploid[:, None] & (values[..., 1] < 0)] = ABSENT
+        values = self._choose(values)
         if np.ndim(self._phased):
-            phased = self._rows(self._phased, start, stop).astype(bool)
+            phased = self._choose(_rows(self._phased, start, stop)).astype(bool)
         else:
             phased = np.ones(values.shape[:2], bool) if self._phased else None
         calls, half = tidy_calls(values, phased)
         if self._mask is not None:
-            pairs(calls.alleles)[self._rows(self._mask, start, stop).astype(bool)] = MISSING
+            pairs(calls.alleles)[self._choose(_rows(self._mask, start, stop)).astype(bool)] = MISSING
         return calls, half
 
-    def _rows(self, array: Any, start: int, stop: int) -> np.ndarray:
-        block = array[start:stop]
-        if hasattr(block, "compute"):  # parallelism is one level, above this
-            block = block.compute(scheduler="synchronous")
-        block = np.ma.filled(block.astype(np.int16), MISSING) if np.ma.isMA(block) else np.asarray(block)
+    def _choose(self, block: np.ndarray) -> np.ndarray:
         return block if self._people is None else block.take(self._people, axis=1)
+
+
+def _rows(array: Any, start: int, stop: int) -> np.ndarray:
+    block = array[start:stop]
+    if hasattr(block, "compute"):  # parallelism is one level, above this
+        block = block.compute(scheduler="synchronous")
+    return np.ma.filled(block.astype(np.int16), MISSING) if np.ma.isMA(block) else np.asarray(block)

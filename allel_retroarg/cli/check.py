@@ -1,0 +1,24 @@
+"""`retroarg check`: the audit of a study's files, without a scan."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from allel_retroarg.cli.inputs import Inputs, with_inputs
+from allel_retroarg.cli.progress import progress_bar
+
+
+@with_inputs
+def check(
+    inputs: Inputs,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole audit as JSON, with every ID.")] = False,
+) -> None:
+    """Show what would be matched, kept and dropped, and why."""
+    with progress_bar("Reading") as report:
+        audit = inputs.read(progress=lambda done: report(done, None, f"Read {done:,} markers")).audit
+    if as_json:
+        typer.echo(json.dumps(audit, indent=2))
+    else:
+        width = max(len(label) for label, _ in audit["summary"])
+        typer.echo("\n".join(f"{label:<{width}}  {text}" for label, text in audit["summary"]))
