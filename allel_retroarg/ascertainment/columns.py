@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from allel_retroarg.errors import InputError, LimitError
 
 MAX_FAMILIES = 10_000_000
-PAIR_SUFFIXES = (("1", "2"), ("_1", "_2"), (".1", ".2"), ("_T1", "_T2"), ("_t1", "_t2"))
+PAIR_SUFFIXES = (("1", "2"), ("_1", "_2"), (".1", ".2"), ("_T1", "_T2"), ("t1", "t2"))
 
 Pair = str | Sequence[str]
 

@@ -162,9 +162,9 @@ class Fit:
 
     def compare(self, *nested: "Fit") -> "pl.DataFrame":
         """Likelihood-ratio tests of simpler models of the same data against this one."""
-        for fit in (self, *nested):
-            fit._require_likelihood("likelihood-ratio test")
         for fit in nested:
+            self._require_likelihood("likelihood-ratio test")
+            fit._require_likelihood("likelihood-ratio test")
             if fit._components != self._components:
                 raise InputError("The likelihood ratio between mixtures is not chi-squared. Use mixture_test.")
             if not np.isclose(fit.families, self.families):

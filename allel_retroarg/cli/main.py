@@ -1,7 +1,9 @@
 """The `retroarg` command: its subcommands, and how a failure reaches the user."""
 
+import atexit
 import logging
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -13,6 +15,10 @@ from allel_retroarg.errors import RetroargError
 
 # Each is a function of that name in the module of that name, which imports heavy packages only when it runs.
 COMMANDS = [
+    "check",
+    "twins",
+    "report",
+    "plot",
 ]
 
 INTERRUPTED = 130  # the shell's status for SIGINT
@@ -79,9 +85,12 @@ def main() -> None:
     """The console script."""
     # Parallelism is ours, above the kernels; BLAS would otherwise start a thread a core as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's time limit acts as Ctrl-C
     status = run()
     if status == INTERRUPTED:
         typer.echo("Interrupted.", err=True)
+        # A normal exit would wait for the threads that are inside kernels, and only then remove temporary files.
+        atexit._run_exitfuncs()
         sys.stdout.flush()
-        os._exit(status)  # a normal exit would wait for threads that are inside kernels
+        os._exit(status)
     sys.exit(status)
