@@ -19,6 +19,9 @@ COMMANDS = [
     "twins",
     "report",
     "plot",
+    "simulate",
+    "power",
+    "paper",
 ]
 
 INTERRUPTED = 130  # the shell's status for SIGINT

@@ -10,10 +10,14 @@ from allel_retroarg.export.results import check_outputs, output_paths, read_resu
 from allel_retroarg.export.tracks import bedgraph, carriers_bed, gwas, lod_cells, peaks_bed, write_bigwig
 
 if TYPE_CHECKING:
+    from allel_retroarg.export.arg_figures import plot_arg, plot_genealogy, plot_ibd
     from allel_retroarg.export.figures import plot_overview, write_figure
     from allel_retroarg.export.genome import plot_genome, plot_qq
     from allel_retroarg.export.page import report
+    from allel_retroarg.export.power_figures import plot_power, plot_roc
+    from allel_retroarg.export.power_files import write_power, write_reproduction
     from allel_retroarg.export.region import plot_carriers, plot_region
+    from allel_retroarg.export.simulated import write_simulation
 
 _HOMES = {
     "plot_carriers": "region",
@@ -23,11 +27,43 @@ _HOMES = {
     "plot_region": "region",
     "report": "page",
     "write_figure": "figures",
+    "plot_arg": "arg_figures",
+    "plot_genealogy": "arg_figures",
+    "plot_ibd": "arg_figures",
+    "plot_power": "power_figures",
+    "plot_roc": "power_figures",
+    "write_power": "power_files",
+    "write_reproduction": "power_files",
+    "write_simulation": "simulated",
 }
 __all__ = [
-    "bedgraph", "carriers_bed", "check_outputs", "gwas", "lod_cells", "output_paths", "peaks_bed", "plot_carriers",
-    "plot_genome", "plot_overview", "plot_qq", "plot_region", "read_results", "redraw", "report", "warm_up",
-    "write_bigwig", "write_figure", "write_results",
+    "bedgraph",
+    "carriers_bed",
+    "check_outputs",
+    "gwas",
+    "lod_cells",
+    "output_paths",
+    "peaks_bed",
+    "plot_arg",
+    "plot_carriers",
+    "plot_genealogy",
+    "plot_genome",
+    "plot_ibd",
+    "plot_overview",
+    "plot_power",
+    "plot_qq",
+    "plot_region",
+    "plot_roc",
+    "read_results",
+    "redraw",
+    "report",
+    "warm_up",
+    "write_bigwig",
+    "write_figure",
+    "write_power",
+    "write_reproduction",
+    "write_results",
+    "write_simulation",
 ]  # fmt: skip
 
 

@@ -12,12 +12,13 @@ from allel_retroarg.mapping.relabel import Relabellings, relabellings
 from allel_retroarg.mapping.scan import scan
 from allel_retroarg.mapping.significance import p_adjusted
 from allel_retroarg.mapping.trend import trend_scores
+from allel_retroarg.mapping.windows import WINDOW_METHODS
 from allel_retroarg.model.genotypes import Calls
 from allel_retroarg.model.penetrance import OrdinalPenetrance
 from allel_retroarg.model.phenotype import TraitKind, make_phenotype
 from allel_retroarg.simulation.study import Simulation
 
-METHODS = ("founder", "clod", "lod", "plod", "single_marker", "golden")
+METHODS = ("founder", *WINDOW_METHODS, "single_marker", "golden")
 ROWS = 256  # of relabellings gathered at a time
 
 Outcome = tuple[float, float, int | None]  # the region-wide p-value, the highest score, and the estimate of the locus
@@ -40,7 +41,7 @@ class Trial:
             raise InputError(
                 f"methods must be among {', '.join(METHODS)}, not {', '.join(map(repr, unknown)) or 'none'}."
             )
-        if self.window is not None and not {"clod", "lod", "plod"} & {*self.methods}:
+        if self.window is not None and not {*WINDOW_METHODS} & {*self.methods}:
             raise InputError("window applies only to the methods clod, lod and plod. Add one of them, or leave it out.")
 
     def outcomes(self, study: Simulation) -> list[Outcome]:

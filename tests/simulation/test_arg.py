@@ -26,7 +26,9 @@ def test_the_four_events_match_the_naive_process(founders):
     history = History(population_size=20, growth_rate=0.02, founder_generation=founders)
     rng = np.random.default_rng(1)
     sizes = (lambda t: 40 * math.exp(-0.02 * t), lambda t: 20 ** (1 - t / 12))
-    plain = [sharing(naive.arg([1, 1, 0, 0], [0, 0.03, 0.05, 0.1], 0.036, *sizes, 12, founders, rng)) for _ in range(1500)]
+    plain = [
+        sharing(naive.arg([1, 1, 0, 0], [0, 0.03, 0.05, 0.1], 0.036, *sizes, 12, founders, rng)) for _ in range(1500)
+    ]
     studies = (simulate(model, phenotype=ONLY[[2, 0]], markers=markers, history=history, seed=k) for k in range(1500))
     assert abs(z_scores([sharing(founders_at(study, markers.pos)) for study in studies], plain)).max() < 3.5
 
@@ -36,7 +38,9 @@ def test_neutral_ancestry_matches_msprime():
     demography = msprime.Demography()
     demography.add_population(initial_size=2000, growth_rate=math.log(4) / 300)
     demography.add_population_parameters_change(300, initial_size=500, growth_rate=0)
-    history = History(population_size=2000, growth_rate=math.log(4) / 300, ancestral_size=500, founder_generation=math.inf)
+    history = History(
+        population_size=2000, growth_rate=math.log(4) / 300, ancestral_size=500, founder_generation=math.inf
+    )
     markers = Markers.even(2, length=200_000)
 
     def summary(trees):

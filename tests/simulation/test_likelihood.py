@@ -55,7 +55,9 @@ def test_founders_from_a_panel_keep_their_ld():
     markers = Markers.even(3, panel=panel, genetic_map=GeneticMap([1, 2e6], [0, 0]))
     model = Model(0.5, (0.1, 0.2, 0.9), mutation_probability=0)
     for counts in ([2, 2, 2], [1, 1, 1]):
-        result = likelihood(calls(np.c_[counts]), markers, [1], model=model, locus=0.5, simplified=True, draws=100_000, seed=4)
+        result = likelihood(
+            calls(np.c_[counts]), markers, [1], model=model, locus=0.5, simplified=True, draws=100_000, seed=4
+        )
         chances = naive.carrier_chances(0.5, np.array(model.penetrance))
         assert 10**result.log10_linked == pytest.approx(naive.panel_star_likelihood(counts, chances, panel), rel=0.03)
 
@@ -67,7 +69,9 @@ def test_the_likelihood_is_the_chance_of_simulating_the_data():
     studies = (simulate(model, phenotype=[1, 1], markers=markers, seed=k, **options) for k in range(2500))
     seen = Counter(tuple(study.haplotypes.sum(axis=2).ravel()) for study in studies)
     for counts, times in seen.most_common(3):
-        result = likelihood(calls(np.reshape(counts, (2, 2))), markers, [1, 1], model=model, draws=20_000, seed=5, **options)
+        result = likelihood(
+            calls(np.reshape(counts, (2, 2))), markers, [1, 1], model=model, draws=20_000, seed=5, **options
+        )
         assert abs(2500 * 10**result.log10_linked - times) < 3.5 * math.sqrt(times)
 
 

@@ -23,13 +23,17 @@ def test_a_recorded_seed_repeats_the_study():
     assert first.genotypes.shape == (70, 50, 2)
     assert first.phenotype.tolist() == [1] * 20 + [0] * 30
     assert (first.haplotypes == again.haplotypes).all()
-    assert (first.haplotypes != simulate(MODEL, cases=20, controls=30, markers=70, seed=first.seed + 1).haplotypes).any()
+    assert (
+        first.haplotypes != simulate(MODEL, cases=20, controls=30, markers=70, seed=first.seed + 1).haplotypes
+    ).any()
 
 
 def test_mutations_follow_equation_15_marker_by_marker():
     frequency, q = np.tile([0, 0, 1, 0.2, 0.9], 30), np.tile([0, 0.3, 0.1, 0.05, 0], 30)
     markers = Markers.even(150, allele_frequency=frequency)
-    study = simulate(replace(MODEL, mutation_probability=q), people=10_000, markers=markers, locus=None, simplified=True, seed=1)
+    study = simulate(
+        replace(MODEL, mutation_probability=q), people=10_000, markers=markers, locus=None, simplified=True, seed=1
+    )
     assert study.haplotypes.mean(axis=(1, 2)) == pytest.approx((1 - q) * frequency + q * (1 - frequency), abs=0.013)
     assert not study.haplotypes[::5].any()
     assert not study.carriers.any()
@@ -162,7 +166,11 @@ def test_bad_markers_are_named(options, named):
         {"people": 10**6, "markers": 10**4},
         {"people": 10, "markers": 10**9},
         {"people": 10**5, "markers": Markers.even(2, length=2e8), "simplified": True},
-        {"people": 2, "markers": Markers.even(2, length=1e8), "history": History(sizes=[1e5], founder_generation=math.inf)},
+        {
+            "people": 2,
+            "markers": Markers.even(2, length=1e8),
+            "history": History(sizes=[1e5], founder_generation=math.inf),
+        },
     ],
 )
 def test_a_job_past_the_limits_is_refused(options):
