@@ -19,6 +19,7 @@ _HOMES = {
     "ScanResult": "mapping.result",
     "Study": "model.study",
     "merge": "mapping.merge",
+    "read_genes": "readers.genes",
     "read_study": "readers.study",
     "scan": "mapping.scan",
 }

@@ -1,7 +1,5 @@
 """Which stretch of a contig a figure shows."""
 
-import re
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -9,6 +7,7 @@ import polars as pl
 from allel_retroarg.errors import InputError
 from allel_retroarg.export.summary import called_carriers
 from allel_retroarg.mapping.result import ScanResult
+from allel_retroarg.model.contigs import LAST_POSITION, contig_key, match_contig, parse_region
 
 RegionLike = str | tuple[str, int, int] | None
 
@@ -32,15 +31,11 @@ class Window(NamedTuple):
         """The genes that reach inside; None if `genes` lacks the contig."""
         if missing := [name for name in ("chrom", "start", "end", "name") if name not in getattr(genes, "columns", ())]:
             raise InputError(f"genes: has no column {', '.join(missing)}. Pass the frame that read_genes returns.")
-        contig = pl.col("chrom").cast(pl.String)
-        if (name := match_contig(self.chrom, genes.select(contig.unique().sort())["chrom"].to_list())) is None:
-            return None
-        return genes.filter(contig == name, pl.col("start") <= self.end, pl.col("end") >= self.start)
-
-
-def match_contig(name: str, present: Iterable[str]) -> str | None:
-    by_key = {other.lower().removeprefix("chr"): other for other in present}
-    return name if name in present else by_key.get(name.lower().removeprefix("chr"))
+        for column in ("chrom", "alias"):
+            names = genes.get_column(column, default=pl.Series()).cast(pl.String)
+            if same := [name for name in names.drop_nulls().unique() if contig_key(name) == contig_key(self.chrom)]:
+                return genes.filter(names.is_in(same), pl.col("start") <= self.end, pl.col("end") >= self.start)
+        return None
 
 
 def find_peak(result: ScanResult, peak: int) -> dict[str, Any]:
@@ -78,21 +73,16 @@ def choose_window(result: ScanResult, region: RegionLike, peak: int | None) -> W
     if region is None:
         return around_peak(result, 1 if peak is None else peak)
     present = result.table["chrom"].unique(maintain_order=True).to_list()
-    ends = None
     if isinstance(region, str):
-        name = region
-        if not match_contig(region, present) and (parts := re.fullmatch(r"(.+):([\d,]+)-([\d,]+)", region)):
-            name, ends = parts[1], (int(parts[2].replace(",", "")), int(parts[3].replace(",", "")))
+        name, start, end = (region, 1, LAST_POSITION) if region in present else parse_region(region)
     else:
-        name, ends = str(region[0]), (int(region[1]), int(region[2]))
-    if (chrom := match_contig(name, present)) is None:
-        listed = ", ".join(present[:30]) + ", ..." * (len(present) > 30)
-        raise InputError(f"region {region}: contig {name} was not scanned. Give CHR or CHR:A-B, on one of {listed}.")
+        name, start, end = str(region[0]), int(region[1]), int(region[2])
+    chrom = match_contig(name, present, "The scan")
     first, last = _scanned(result, chrom)
-    if ends is None:
-        return Window(chrom, first, last)
-    if ends[0] >= ends[1] or ends[1] < first or ends[0] > last:
+    if end == LAST_POSITION:
+        start, end = max(start, first), last
+    if start >= end or end < first or start > last:
         raise InputError(
             f"region {region}: is empty or outside the scan. Give a start below the end, within {first:,}-{last:,}."
         )
-    return Window(chrom, *ends)
+    return Window(chrom, start, end)
