@@ -1,0 +1,208 @@
+"""Phasing and imputation: a vote among PBWT neighbours, then Li and Stephens' copying model.
+
+Haplotypes are packed 32 sites to a word, the first site in the lowest bit: uint32 (haplotypes, words). Person v has
+haplotypes 2v and 2v + 1.
+"""
+
+import numpy as np
+
+from allel_retroarg.kernels.jit import kernel
+from allel_retroarg.kernels.lanes import WIDTH, full, least, load, store, total, view, where
+
+
+@kernel
+def vote(calls: np.ndarray, phased: np.ndarray, frequency: np.ndarray, packed: np.ndarray) -> None:
+    """A first guess: at each site, haplotypes take after those that share the longest stretch behind them.
+
+    `calls` is int8 (sites, people, 2) and `phased` bool (sites, people). `packed`, uint32 (words, people, 5) and all 0,
+    receives the two haplotypes and three masks: the called sites, the heterozygous ones, and those of given phase.
+    """
+    sites, people, _ = calls.shape
+    count = 2 * people
+    order, rank, ones = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.uint32)
+    for h in range(count):
+        order[h], rank[h] = h, h + 2
+    belief = np.zeros(count + 4, np.float32)  # by rank, with two blanks at each end; +1 is allele 1
+    unsure = np.empty(people, np.uint32)
+    for k in range(sites):
+        word, shift = k >> 5, k & 31
+        open_calls = 0
+        for v in range(people):
+            a, b = calls[k, v, 0], calls[k, v, 1]
+            b = a if b < 0 else b
+            sure = (a >= 0) & ((a == b) | phased[k, v])
+            packed[word, v, 2] |= (a >= 0) << shift
+            packed[word, v, 3] |= (a != b) << shift
+            packed[word, v, 4] |= phased[k, v] << shift
+            belief[rank[2 * v]] = sure * (2 * a - 1)
+            belief[rank[2 * v + 1]] = sure * (2 * b - 1)
+            unsure[open_calls] = v
+            open_calls += not sure
+        lean = frequency[k] / 2 - 0.25
+        for _ in range(2):
+            for u in range(open_calls):
+                v = unsure[u]
+                i, j = rank[2 * v], rank[2 * v + 1]
+                first = belief[i - 1] + belief[i + 1] + 0.45 * (belief[i - 2] + belief[i + 2])
+                second = belief[j - 1] + belief[j + 1] + 0.45 * (belief[j - 2] + belief[j + 2])
+                if calls[k, v, 0] >= 0:
+                    difference = 0.3 * (first - second)
+                    belief[i] = difference if abs(difference) > 1e-3 else -1e-3  # never 0, for the two must differ
+                    belief[j] = -belief[i]
+                else:
+                    belief[i], belief[j] = 0.2 * (first + lean), 0.2 * (second + lean)
+        low = high = 0
+        for i in range(count):
+            h = order[i]
+            allele = np.int64(belief[i + 2] > 0)
+            packed[word, h >> 1, h & 1] |= allele << shift
+            order[np.uint64(low)] = ones[np.uint64(high)] = h
+            low, high = low + 1 - allele, high + allele
+        for i in range(high):
+            order[low + i] = ones[i]
+        for i in range(count):
+            rank[order[i]] = i + 2
+
+
+@kernel
+def neighbours(haplotypes: np.ndarray) -> np.ndarray:
+    """At every eighth site, the nearest other person's haplotype on either side in the positional Burrows-Wheeler
+    transform (Durbin 2014), or -1: int32 (haplotypes, stops, 2)."""
+    count, stops = len(haplotypes), 4 * haplotypes.shape[1]
+    found = np.empty((count, stops, 2), np.int32)
+    keys = np.empty(count, np.uint8)
+    starts = np.empty(257, np.uint32)
+    order, previous = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    for h in range(count):
+        order[h] = h
+    for stop in range(stops):  # one pass of a radix sort takes the transform through eight sites
+        starts[:] = 0
+        for h in range(count):
+            keys[h] = haplotypes[h, stop >> 2] >> (8 * (stop & 3)) & 255
+            starts[keys[h] + 1] += 1
+        for byte in range(256):
+            starts[byte + 1] += starts[byte]
+        order, previous = previous, order
+        for h in previous:
+            order[starts[keys[h]]] = h
+            starts[keys[h]] += 1
+        for i in range(count):
+            h = order[i]
+            for side in range(2):
+                j = i + 2 * side - 1
+                if 0 <= j < count and order[j] >> 1 == h >> 1:
+                    j += 2 * side - 1
+                found[h, stop, side] = order[j] if 0 <= j < count else -1
+    return found
+
+
+@kernel
+def _mosaics(
+    haplotypes: np.ndarray, found: np.ndarray, v: int, slot_of: np.ndarray, work: np.ndarray, panel: np.ndarray
+) -> None:
+    """Fill `panel` (words, WIDTH) with person v's neighbours; a new one takes the slot that was longest unused."""
+    stops, words = found.shape[1], haplotypes.shape[1]
+    holder, since = work[0], work[1]
+    for slot in range(WIDTH):
+        holder[slot], since[slot], work[2, slot] = (2 * v + 2 + slot) % len(haplotypes), 0, slot
+    numbers = view(load(work, (2, 0)), np.int32)
+    seen = numbers - WIDTH  # stop * WIDTH + slot, so that one minimum finds both
+    for stop in range(stops):
+        for pick in range(4):
+            h = found[2 * v + (pick & 1), stop, pick >> 1]
+            if h < 0:
+                continue
+            slot = np.int64(slot_of[h])
+            if holder[slot] != h:
+                oldest = least(seen)
+                slot = oldest & (WIDTH - 1)
+                if oldest >= 0:
+                    handover = (oldest // WIDTH + stop + 5) >> 3  # the word halfway between the two
+                    for word in range(since[slot], handover):
+                        panel[word, slot] = haplotypes[holder[slot], word]
+                    since[slot] = handover
+                holder[slot], slot_of[h] = h, slot
+            seen = where(numbers == slot, stop * WIDTH + slot, seen)
+    for slot in range(WIDTH):
+        for word in range(since[slot], words):
+            panel[word, slot] = haplotypes[holder[slot], word]
+
+
+@kernel
+def recopy(
+    haplotypes: np.ndarray,
+    found: np.ndarray,
+    called: np.ndarray,
+    mixed: np.ndarray,
+    given: np.ndarray,
+    people: np.ndarray,
+    distance: np.ndarray,
+    error: np.float32,
+    luck: np.ndarray,
+) -> np.ndarray:
+    """One pass over `people`: settle each heterozygote in turn, and each missing call, by the copying model.
+
+    The evidence is the two haplotypes as settled so far, and the homozygous calls ahead. Heterozygotes ahead are left
+    out, since trusting their last phase preserves its errors. A step runs from one heterozygote to the next. `distance`
+    is float32 (sites,), the expected changes of copied haplotype since the first site. Missing alleles are
+    drawn, by `luck` (uniform on -1 to 1), since the likeliest would make people with missing calls look alike.
+    Returns the new haplotypes.
+    """
+    sites, words = len(distance), haplotypes.shape[1]
+    result = haplotypes.copy()
+    slot_of = np.zeros(len(haplotypes), np.uint8)
+    panel, work = np.empty((words, WIDTH), np.uint32), np.empty((3, WIDTH), np.uint32)
+    start = np.empty(sites + 1, np.int64)
+    masks = np.empty(sites, np.int64)
+    jump = np.zeros(sites + 1, np.float32)
+    ahead = np.empty((sites, WIDTH), np.float32)
+    one, zero, even = np.float32(1), np.float32(0), np.float32(1 / WIDTH)
+    drawn = 0
+    for v in people:
+        _mosaics(haplotypes, found, v, slot_of, work, panel)
+        steps = 0
+        for k in range(sites):
+            start[steps] = k
+            steps += ((mixed[v, k >> 5] | 0x10001) >> (k & 31)) & 1
+        start[steps] = sites
+        state = full(even)
+        for t in range(steps - 1, -1, -1):
+            word = start[t] >> 5
+            masks[t] = ((1 << (start[t + 1] - start[t])) - 1) << (start[t] & 31)
+            gap = distance[start[t + 1] - 1] - distance[max(start[t] - 1, 0)]
+            jump[t] = r = gap / (one + gap)
+            differs = (load(panel, (word, 0)) ^ haplotypes[2 * v, word]) & (
+                masks[t] & called[v, word] & ~mixed[v, word]
+            )
+            state = state * where(differs == 0, one, error)
+            store(ahead, (t, 0), state)
+            state = state * ((one - r) / total(state)) + r * even
+        jump[steps] = 0
+        first, second = full(even), full(even)
+        for t in range(steps):
+            word, place = start[t] >> 5, 1 << (start[t] & 31)
+            copied, future = load(panel, (word, 0)), load(ahead, (t, 0))
+            a, b = haplotypes[2 * v, word] & masks[t], haplotypes[2 * v + 1, word] & masks[t]
+            if mixed[v, word] & ~given[v, word] & place:
+                zeros = (copied & place) == 0
+                with_0, with_1 = future * where(zeros, one, error), future * where(zeros, error, one)
+                swap = total(first * with_1) * total(second * with_0) > total(first * with_0) * total(second * with_1)
+                a, b = (a & ~place) | (place * swap), (b | place) ^ (place * swap)
+            mask = masks[t] & called[v, word]
+            first = first * where(((copied ^ a) & mask & place) == 0, one, error)
+            second = second * where(((copied ^ b) & mask & place) == 0, one, error)
+            blanks = masks[t] & ~mask
+            while blanks:
+                blank = blanks & -blanks
+                sign = where((copied & blank) == 0, -one, one)
+                a = (a & ~blank) | (blank * (total(first * future * (sign + luck[drawn])) > zero))
+                b = (b & ~blank) | (blank * (total(second * future * (sign + luck[drawn + 1])) > zero))
+                drawn = (drawn + 2) % len(luck)
+                blanks ^= blank
+            result[2 * v, word] = (result[2 * v, word] & ~masks[t]) | a
+            result[2 * v + 1, word] = (result[2 * v + 1, word] & ~masks[t]) | b
+            fit = where(((copied ^ a) & (mask & ~place)) == 0, one, error)
+            first, second, r = first * fit, second * fit, jump[t + 1]
+            first = first * ((one - r) / total(first)) + r * even
+            second = second * ((one - r) / total(second)) + r * even
+    return result

@@ -1,0 +1,57 @@
+"""Haplotypes from calls that are unphased or missing. Nothing here sees the phenotype."""
+
+import numpy as np
+
+from allel_retroarg.kernels import phase as kernels
+
+PASSES = 12
+FILLING_PASSES = 2  # enough when the phase is given and only missing calls are open
+SETTLED = 0.0015  # stop once a pass changes this share of the phase decisions
+CHANGES_PER_CM, CHANGES_PER_SITE = 1.5, 0.001  # of the copied haplotype
+ERROR = np.float32(3e-4)
+
+_MIRRORED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
+
+
+def fixed_uniform(size: int, stream: int = 0) -> np.ndarray:
+    """Uniform numbers that are the same in every run and NumPy release, so that scores do not depend on the seed."""
+    return np.random.PCG64(stream).random_raw(size) / 2.0**64
+
+
+def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequency: np.ndarray) -> np.ndarray:
+    """uint8 (sites, 2 * people) from `calls` (sites, people, 2). Given phase is kept; a haploid is doubled."""
+    sites, people, _ = calls.shape
+    words = -(-sites // 32)
+    packed = np.zeros((words, people, 5), np.uint32)
+    kernels.vote(calls, np.zeros((sites, people), bool) if phased is None else phased, frequency, packed)
+    haplotypes = np.ascontiguousarray(packed[:, :, :2].reshape(words, -1).T)
+    masks = np.ascontiguousarray(packed[:, :, 2:].T)
+    masks[0, :, -1] |= np.uint32(~((1 << (sites - 32 * (words - 1))) - 1) & 0xFFFFFFFF)  # padding counts as called
+    called, mixed, given = masks
+    undecided = mixed & ~given
+    unsettled = np.flatnonzero((undecided | ~called).any(axis=1))
+    decisions = int(np.bitwise_count(undecided).sum())
+
+    distance = CHANGES_PER_CM * (cm - cm[0]) + CHANGES_PER_SITE * np.arange(sites)
+    distance = np.pad(distance, (0, 32 * words - sites), mode="edge").astype(np.float32)
+    ways = [(*masks, unsettled, distance), (*_mirror(masks), unsettled, distance[-1] - distance[::-1])]
+    luck = (2 * fixed_uniform(2 * 4099) - 1).astype(np.float32)
+    for turn in range((PASSES if decisions else FILLING_PASSES) if len(unsettled) and people > 1 else 0):
+        before = haplotypes
+        haplotypes = _mirror(haplotypes)  # each pass runs against the last
+        haplotypes = kernels.recopy(haplotypes, kernels.neighbours(haplotypes), *ways[1 - turn % 2], ERROR, luck)
+        if turn % 2 and _switches(_mirror(before), haplotypes, undecided) < SETTLED * decisions:
+            break
+    bits = np.unpackbits(haplotypes.view(np.uint8), axis=1, count=sites, bitorder="little")
+    return np.ascontiguousarray(bits.T)
+
+
+def _mirror(packed: np.ndarray) -> np.ndarray:
+    """The same bits with the last site first."""
+    return np.ascontiguousarray(_MIRRORED_BYTES[packed.view(np.uint8)[..., ::-1]]).view(np.uint32)
+
+
+def _switches(before: np.ndarray, after: np.ndarray, undecided: np.ndarray) -> int:
+    """The words in which some heterozygotes, but not all, have changed sides."""
+    changed = (before[::2] ^ after[::2]) & undecided
+    return int(np.count_nonzero((changed != 0) & (changed != undecided)))
