@@ -15,7 +15,9 @@ from allel_retroarg.errors import RetroargError
 
 # Each is a function of that name in the module of that name, which imports heavy packages only when it runs.
 COMMANDS = [
+    "scan",
     "check",
+    "merge",
     "twins",
     "report",
     "plot",

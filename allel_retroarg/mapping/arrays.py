@@ -17,6 +17,7 @@ from allel_retroarg.model.study import Study
 logger = logging.getLogger(__name__)
 
 PLINK_MISSING = -9
+NO_VALUE = "with a missing trait, covariate or stratum"
 
 
 def study_from_arrays(
@@ -52,9 +53,10 @@ def study_from_arrays(
     names = pl.int_range(people, eager=True).cast(pl.String) if samples is None else _text(samples, "samples", people)
     if names.n_unique() < people or names.has_nulls():
         raise InputError("`samples` has a repeated or missing name. Give each person a name of their own.")
-    dropped = people - int(keep.sum())
-    if dropped:
-        logger.warning("%d of %d people are left out, for a missing trait, covariate or stratum.", dropped, people)
+    dropped = {}
+    if not keep.all():
+        dropped[NO_VALUE] = names.filter(~keep).to_list()
+        logger.warning("%d of %d people are left out, %s.", people - keep.sum(), people, NO_VALUE)
         source, names = ArraySource(g, phased=phased, people=np.flatnonzero(keep)), names.filter(keep)
 
     bp = whole_positions(pos, "pos")
@@ -76,7 +78,8 @@ def study_from_arrays(
             "sex_linked": _sex_linked(sex_linked, rows, variants),
         }
     )
-    return Study(markers, source, tuple(names), phenotype, maps, audit={"people_without_values": dropped})
+    audit = {"people": {"genotyped": people, "kept": len(names), "dropped": dropped}}
+    return Study(markers, source, tuple(names), phenotype, maps, audit=audit)
 
 
 def _check_for_plink_codes(phenotype: Phenotype) -> None:

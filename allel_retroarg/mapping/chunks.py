@@ -1,6 +1,6 @@
 """The scan of one chunk: a pure function of its markers, the phenotype and the seed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 
 import numpy as np
@@ -14,8 +14,6 @@ from allel_retroarg.mapping.significance import tie_floor
 from allel_retroarg.mapping.trend import trend_scores
 from allel_retroarg.model.genotypes import GenotypeSource
 
-Slack = Callable[[np.ndarray], np.ndarray]
-
 
 @dataclass(frozen=True)
 class Job:
@@ -26,10 +24,6 @@ class Job:
     null: Relabellings
     moments: bool = False
     _by_ploidy: dict[bytes, Relabellings] = field(default_factory=dict, repr=False)
-
-    @property
-    def slack(self) -> Slack:
-        return getattr(self.method, "slack", np.zeros_like)
 
     def read(self, markers: Block) -> Region:
         """The sites of a block of markers."""
@@ -94,36 +88,30 @@ def rescan_chunk(chunk: Chunk, saved: str | None, job: Job) -> tuple[str, Scores
 def _score(chunk: Chunk, job: Job, region: Region) -> Scores:
     null = job.null_for(region, chunk.markers.sex_linked)
     blocks = job.method.scores(region, chunk.at, chunk.at_cm, null) if chunk.at.size else ()
-    lod, reached, maxima, mean, deviation = _reduce(blocks, null.count, job.slack, job.moments)
+    lod, reached, maxima, mean, deviation = _reduce(blocks, null.count, job.moments)
 
-    core = region[between(region.pos, chunk.first, chunk.last)]
-    chi2, chi2_reached, chi2_maxima, *_ = _reduce(trend_scores(core, null) if core.pos.size else (), null.count)
-    varies = core.frequency > 0
-    tested = core.marker[varies], core.allele[varies], chi2[varies], chi2_reached[varies]
+    core = between(region.pos, chunk.first, chunk.last)
+    sites = core.start + np.flatnonzero(region.frequency[core] > 0)
+    chi2, chi2_reached, chi2_maxima, *_ = _reduce(trend_scores(region, sites, null), null.count)
+    tested = region.marker[sites], region.allele[sites], chi2, chi2_reached
     return Scores(lod, reached, maxima, mean, deviation, *tested, chi2_maxima)
 
 
-def count_reaching(block: np.ndarray, slack: Slack) -> np.ndarray:
+def count_reaching(block: np.ndarray) -> np.ndarray:
     """In each row of scores (positions, relabellings + 1), how many relabellings reach the observed column 0."""
-    observed = block[:, 0].astype(np.float64)
-    return (block[:, 1:] >= tie_floor(observed - slack(observed))[:, None]).sum(axis=1, dtype=np.int32)
+    return (block[:, 1:] >= tie_floor(block[:, :1])).sum(axis=1, dtype=np.int32)
 
 
-def _reduce(
-    blocks: Iterable[np.ndarray], count: int, slack: Slack = np.zeros_like, moments: bool = False
-) -> tuple[np.ndarray, ...]:
+def _reduce(blocks: Iterable[np.ndarray], count: int, moments: bool = False) -> tuple[np.ndarray, ...]:
     observed, reached = [np.empty(0)], [np.empty(0, np.int32)]
     maxima = np.full(count, -np.inf)
     mean, deviation = [], []
     for block in blocks:
         observed.append(block[:, 0].copy())  # a view would keep the whole block alive
-        reached.append(count_reaching(block, slack))
+        reached.append(count_reaching(block))
         np.maximum(maxima, block[:, 1:].max(axis=0, initial=-np.inf), out=maxima)
         for row in block[:, 1:] if moments and count else ():  # a row at a time stays in the cache
             mean.append(row.sum() / count)
             centred = row - mean[-1]
             deviation.append(np.sqrt(centred @ centred / max(count - 1, 1)))
-    # With the benefit of the doubt built into the maxima, family-wise p-values need nothing more from the method.
-    finite = np.isfinite(maxima)
-    maxima[finite] += 2 * slack(maxima[finite])
     return np.concatenate(observed), np.concatenate(reached), maxima, np.array(mean), np.array(deviation)

@@ -1,5 +1,6 @@
 """A result in a few lines, for a terminal or a notebook."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -66,13 +67,14 @@ def _more(result: "ScanResult") -> list[str]:
     return [f"and {_counted(hidden, 'lower peak')}"] if hidden > 0 else []
 
 
-def as_text(result: "ScanResult", leading: dict[str, str] | None = None) -> str:
-    """Aligned plain text, with the lines `leading` first."""
-    lines, rows = (leading or {}) | facts(result), _peak_rows(result)
-    margin = max(map(len, lines))
+def as_text(result: "ScanResult", audit: Sequence[Sequence[str]] = ()) -> str:
+    """Aligned plain text. The (label, text) rows of an `audit` come first, and replace those of the same label."""
+    told = {label for label, _ in audit}
+    lines = [*audit, *(line for line in facts(result).items() if line[0] not in told)]
+    rows, margin = _peak_rows(result), max(len(label) for label, _ in lines)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
-    return "\n".join([*(f"{label:{margin}}  {text}" for label, text in lines.items()), "", *table, *_more(result)])
+    return "\n".join([*(f"{label:{margin}}  {text}" for label, text in lines), "", *table, *_more(result)])
 
 
 def as_html(result: "ScanResult") -> str:

@@ -47,8 +47,8 @@ class Span:
 class Method(Protocol):
     """A score for positions: a small, frozen, picklable value. `pos` and `cm` are those of one contig's markers.
 
-    A method that scores relabellings less exactly than the observed phenotype also has `slack(observed)`: how far
-    below each observed score rounding may put a relabelling that ties with it.
+    A position's score does not depend on the other positions scored, and a relabelling that ties with it scores
+    within `significance.TIE` of it.
     """
 
     def grid(self, pos: np.ndarray, cm: np.ndarray) -> np.ndarray:

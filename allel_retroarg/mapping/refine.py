@@ -46,4 +46,4 @@ def _count(chunk: Chunk, first: int, count: int, job: Job) -> int:
     region = job.read(chunk.markers)
     null = replace(job.null_for(region, chunk.markers.sex_linked), first=first, count=count)
     (block,) = job.method.scores(region, chunk.at, chunk.at_cm, null)
-    return int(count_reaching(block, job.slack)[0])
+    return int(count_reaching(block)[0])

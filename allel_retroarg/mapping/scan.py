@@ -1,7 +1,6 @@
 """`scan`: from a study, or arrays, to its tables."""
 
 import json
-import logging
 import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -23,15 +22,13 @@ from allel_retroarg.mapping.digest import digest
 from allel_retroarg.mapping.execution import Progress, Run, runner
 from allel_retroarg.mapping.options import check_options, choose_method
 from allel_retroarg.mapping.peaks import find_peaks, list_peaks
-from allel_retroarg.mapping.plan import Chunk, plan_segments
+from allel_retroarg.mapping.plan import Segment, plan_segments
 from allel_retroarg.mapping.refine import refine_peaks
 from allel_retroarg.mapping.relabel import Relabellings, relabellings
 from allel_retroarg.mapping.result import ScanResult
 from allel_retroarg.model.penetrance import Model
 from allel_retroarg.model.phenotype import TraitKind
 from allel_retroarg.model.study import Study
-
-logger = logging.getLogger(__name__)
 
 MOST_LABELS = 4 * 10**9  # people times permutations: the bytes that the shuffled phenotypes take
 
@@ -131,9 +128,7 @@ def scan(
 
     job = Job(study.genotypes, scorer, null, moments=method in ("lod", "plod"))
     with runner(job, threads, scheduler, progress) as run:
-        finished = iter(_scan_chunks([chunk for segment in segments for chunk in segment.chunks], run, saved))
-        by_segment = [Scores.join(list(islice(finished, len(segment.chunks)))) for segment in segments]
-        del finished
+        by_segment = _scan_segments(segments, run, saved)
         scores = Scores.join(by_segment)
         found = find_peaks(study, job, segments, by_segment, run, dissect=fine_map and method == "founder")
         findings = list_peaks(found, scores.maxima, [segment.markers.chrom for segment in segments])
@@ -157,8 +152,9 @@ def _as_study(g: Any, pos: Any, y: Any, arrays: dict[str, Any]) -> Study:
     return study_from_arrays(g, pos, y, **arrays)
 
 
-def _scan_chunks(chunks: Sequence[Chunk], run: Run, saved: Checkpoint | None) -> list[Scores]:
-    """Each chunk's scores, in order. Those that are `saved` are loaded, and the others are saved as they finish."""
+def _scan_segments(segments: Sequence[Segment], run: Run, saved: Checkpoint | None) -> list[Scores]:
+    """Each segment's scores. The chunks that are `saved` are loaded, and the others are saved as they finish."""
+    chunks = [chunk for segment in segments for chunk in segment.chunks]
     done: dict[int, Scores] = {}
     if saved is None:
         done.update(run([partial(scan_chunk, chunk) for chunk in chunks], "Scanning"))
@@ -169,14 +165,15 @@ def _scan_chunks(chunks: Sequence[Chunk], run: Run, saved: Checkpoint | None) ->
             if scores is not None:
                 saved.save(index, found, scores)
             done[index] = scores or earlier[index]
-    return [done[index] for index in range(len(chunks))]
+    in_order = map(done.pop, range(len(chunks)))
+    return [Scores.join(list(islice(in_order, len(segment.chunks)))) for segment in segments]
 
 
 def _describe_subsets(subsets: Any, study: Study) -> int | str | None:
     """Their size, or the digest of a collection."""
     if subsets is None or isinstance(subsets, int | np.integer):
         return None if subsets is None else int(subsets)
-    if study.audit.get("people_without_values"):
+    if _people_dropped(study) and "genotypes" not in study.audit:
         raise InputError("The subsets number the people, but some lack a value and are left out. Remove them first.")
     return digest([[int(person) for person in subset] for subset in subsets])
 
@@ -186,6 +183,10 @@ def _fingerprint(study: Study, null: Relabellings) -> str:
     return digest(__version__, study.samples, *vars(study.phenotype).values(), null.strata)
 
 
+def _people_dropped(study: Study) -> int:
+    return sum(map(len, study.audit.get("people", {}).get("dropped", {}).values()))
+
+
 def _counts(study: Study) -> dict[str, Any]:
     phenotype, people = study.phenotype, len(study.samples)
     cases = int(phenotype.values.sum()) if phenotype.kind == "binary" else None
@@ -193,7 +194,7 @@ def _counts(study: Study) -> dict[str, Any]:
         "people": people,
         "cases": cases,
         "controls": None if cases is None else people - cases,
-        "people_dropped": study.audit.get("people_without_values", 0),
+        "people_dropped": _people_dropped(study),
         "trait_kind": phenotype.kind,
         "covariates": 0 if phenotype.covariates is None else phenotype.covariates.shape[1],
         "strata": 0 if phenotype.strata is None else int(phenotype.strata.max()) + 1,

@@ -1,0 +1,139 @@
+"""`retroarg scan`."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from allel_retroarg.cli.design import option
+from allel_retroarg.cli.inputs import Inputs, with_inputs
+from allel_retroarg.cli.progress import progress_bar
+from allel_retroarg.cli.report import BigwigOption, FiguresOption, GenesOption, GwasOption
+from allel_retroarg.errors import InputError
+
+if TYPE_CHECKING:
+    from allel_retroarg.mapping.result import ScanResult
+    from allel_retroarg.model.penetrance import Model
+
+OutOption = Annotated[str, typer.Option("--out", "-o", metavar="PREFIX", help="Results are written as PREFIX.*.")]
+QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress bar or summary.")]
+
+_LEFT_TO_CHECK = ("Genotypes", "Calls", "Relatives", "Estimate")  # faults in these are warned of
+
+
+@with_inputs
+def scan(
+    inputs: Inputs,
+    out: OutOption,
+    method: Annotated[str, option("M", "founder, clod, or the published lod and plod.")] = "founder",
+    window: Annotated[int | None, option("L", "Markers in the window of clod, lod and plod.")] = None,
+    subset_size: Annotated[int | None, option("N", "People in each of plod's subsets; pairs by default.")] = None,
+    disease_frequency: Annotated[float | None, option("P", "Model: the mutation's allele frequency.")] = None,
+    penetrance: Annotated[str | None, option("A,B,C", "Model: the risks with 0, 1 and 2 copies.")] = None,
+    generations: Annotated[float | None, option("G", "Model: the mutation's age.")] = None,
+    mutation_probability: Annotated[float | None, option("Q", "Model: that a marker has mutated since.")] = None,
+    condition: Annotated[list[str] | None, option("MARKER", "Hold an ID or CONTIG:POS fixed. Repeatable.")] = None,
+    condition_peak: Annotated[
+        list[str] | None, option("PREFIX[:N]", "Hold the carriers of a saved run's peak N (or 1) fixed. Repeatable.")
+    ] = None,
+    permutations: Annotated[int, option("Q", "Relabellings behind the p-values; 0 for scores only.")] = 1000,
+    refine: Annotated[int, option("Q", "The most relabellings for a peak's pointwise p-value.")] = 0,
+    fine_map: Annotated[bool, typer.Option(help="Separate signals, and find their intervals and carriers.")] = True,
+    seed: Annotated[int | None, option("S", "Of the relabellings; by default chosen and recorded.")] = None,
+    threads: Annotated[int | None, option("N", "By default, all cores.")] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler's workers.")] = None,
+    checkpoint: Annotated[bool, typer.Option(help="Keep finished chunks in PREFIX.checkpoint until the end.")] = True,
+    genes: GenesOption = None,
+    bigwig: BigwigOption = False,
+    gwas: GwasOption = False,
+    figures: FiguresOption = True,
+    quiet: QuietOption = False,
+) -> None:
+    """Scan genotypes for founder mutations. Run it again after an interruption, and it resumes."""
+    from allel_retroarg import export
+    from allel_retroarg.mapping.options import check_options
+    from allel_retroarg.mapping.scan import scan as scan_study
+    from allel_retroarg.readers.genes import read_genes
+
+    threads = check_options(method, window, permutations, refine, seed, threads)
+    model = _model(disease_frequency, penetrance, generations, mutation_probability)
+    earlier = [_saved_peak(name) for name in condition_peak or ()]
+    protected = [*inputs.paths(), *filter(None, [genes]), *(p for run, _ in earlier for p in export.output_paths(run))]
+    formats = {"figures": figures, "bigwig": bigwig, "gwas": gwas}
+    export.check_outputs(out, protected, **formats)
+    conditions = [*(condition or ()), *(export.read_results(run).copies(peak) for run, peak in earlier)]
+    gene_table = read_genes(genes) if genes else None
+
+    with _checkpoints(out, checkpoint) as folder, progress_bar("Reading", quiet) as report:
+        # Dask's workers may not see this machine's temporary folder, but they share the one for results.
+        shared = next(filter(Path.is_dir, Path(out).expanduser().absolute().parents)) if scheduler else None
+        study = inputs.read(shared, lambda markers: report(0, None, f"Reading: {markers:,} markers"))
+        if figures and threads > 1:  # the kernels release the GIL, so matplotlib can load meanwhile
+            threading.Thread(target=export.warm_up).start()
+        result = scan_study(
+            study, method=method, model=model, window=window, subsets=subset_size, condition=conditions or None,
+            permutations=permutations, refine=refine, fine_map=fine_map, seed=seed, threads=threads,
+            scheduler=scheduler, checkpoint=folder, progress=report,
+        )  # fmt: skip
+        report(0, None, "Writing")
+        result = replace(result, settings={**result.settings, "inputs": inputs.options})
+        written = export.write_results(result, out, genes=gene_table, inputs=protected, **formats)
+    if not quiet:
+        print_summary(result, out, written)
+
+
+def print_summary(result: "ScanResult", prefix: str, written: list[Path]) -> None:
+    """Show what was read and found, and where the files are."""
+    from allel_retroarg.mapping.display import as_text
+
+    audit = () if "parts" in result.audit else result.audit["summary"]  # that of a merged run is long
+    typer.echo(as_text(result, [row for row in audit if row[0] not in _LEFT_TO_CHECK]))
+    endings = ", ".join(path.name.removeprefix(f"{os.path.basename(prefix)}.") for path in written)
+    typer.echo(f"\nWrote {prefix}.*: {endings}")
+
+
+def _model(frequency: float | None, risks: str | None, age: float | None, mutation: float | None) -> "Model | None":
+    from allel_retroarg.model.penetrance import Model
+
+    given: dict[str, Any] = {"penetrance": risks, "generations": age, "mutation_probability": mutation}
+    given = {name: value for name, value in given.items() if value is not None}
+    if frequency is None:
+        if given:
+            raise InputError(f"--{next(iter(given)).replace('_', '-')} is part of a model. Add --disease-frequency.")
+        return None
+    return Model(frequency, **given | ({} if risks is None else {"penetrance": tuple(risks.split(","))}))
+
+
+def _saved_peak(name: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(.+):(\d{1,9})", name)
+    return (match[1], int(match[2])) if match else (name, 1)
+
+
+@contextmanager
+def _checkpoints(prefix: str, wanted: bool) -> Iterator[Path | None]:
+    """Yield the folder for finished chunks. It stays after an interruption or a failure of the machine."""
+    from allel_retroarg.mapping.checkpoint import remove_checkpoints
+
+    if not wanted:
+        yield None
+        return
+    folder = Path(f"{os.path.expanduser(prefix)}.checkpoint")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file, where the checkpoints would go. Choose another prefix.")
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        yield folder
+    except InputError:
+        if made:  # a mistake leaves nothing new behind, and costs no earlier run its chunks
+            remove_checkpoints(folder)
+        with suppress(OSError):
+            for parent in made[1:]:
+                parent.rmdir()
+        raise
+    remove_checkpoints(folder)
