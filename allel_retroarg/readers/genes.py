@@ -29,6 +29,7 @@ _NUMBER = r'[" ]*-?\d[\d,.eE+]*[" ]*'
 _LOOKS_LIKE_GFF = re.compile(rf"(?:[^\t]*\t){{3}}{_NUMBER}\t{_NUMBER}(?:\t[^\t]*){{2}}\t[\" ]*[.012][\" ]*(?:\t|$)")
 _LOOKS_LIKE_BED = re.compile(rf"\S+\s+{_NUMBER}\s+{_NUMBER}(?:\s|$)")
 _HEADER = re.compile(r"(?i)\W*(?:chr|seq|contig)\w*\W+(?:\w*start\W+\w*(?:end|stop)|source\W)")
+_NOT_DATA = r'^[\s"]*(?:$|#|(?:track|browser)(?:\s|$))'
 _DEEPEST = 4  # an exon of a microRNA of a primary transcript of a gene, with one to spare
 
 
@@ -38,21 +39,19 @@ def read_genes(path: PathLike) -> pl.DataFrame:
     The format is told from the content. Overlapping transcripts of one name are one gene, with their exons merged.
     `alias` is the chromosome's plain name where, as in RefSeq's GFF3, the file gives one beside an accession.
     """
-    lines = _data_lines(path)
-    if lines.height and _HEADER.match(lines["text"][0]):
-        lines = lines[1:]
-    if lines.is_empty():
+    text = read_text(os.path.expanduser(path))
+    lines = (line for line in re.finditer(r"(?m)^.*$", text) if not re.match(_NOT_DATA, line[0]))
+    if (found := next(lines, None)) and _HEADER.match(found[0]):
+        found = next(lines, None)
+    if found is None:
         raise InputError(f"{path}: has no genes. Give a GFF3, GTF or BED file.")
-    number, first = lines.row(0)
+    first, number = found[0].strip(), text.count("\n", 0, found.start()) + 1
     if _LOOKS_LIKE_GFF.match(first) and not first.split("\t")[2].isdigit():
-        parts = _gff_parts(path, _fields(path, lines, _GFF, least=8))
+        parts = _gff_parts(path, _fields(path, text, number, _GFF, least=8))
     elif _LOOKS_LIKE_BED.match(first):
-        # BED allows spaces between fields, but in a file with tabs a space is part of a name.
-        text = pl.col("text")
-        lines = lines.with_columns(
-            pl.when(text.str.contains("\t")).then(text).otherwise(text.str.replace_all(" +", "\t"))
-        )
-        parts = _bed_parts(path, _fields(path, lines, _BED, least=3))
+        if "\t" not in first:  # BED allows spaces between fields, but in a file with tabs a space is part of a name
+            text = re.sub(r"(?<=\S) +", "\t", text)
+        parts = _bed_parts(path, _fields(path, text, number, _BED, least=3))
     else:
         raise InputError(
             f"{path}, line {number}: {first[:60]!r} is not GFF3, GTF or BED. Give one of these, with tabs between its "
@@ -61,15 +60,6 @@ def read_genes(path: PathLike) -> pl.DataFrame:
     if parts.is_empty():
         raise InputError(f"{path}: has no gene, transcript, exon or CDS. Give a file that annotates genes.")
     return _join_parts(parts)
-
-
-def _data_lines(path: PathLike) -> pl.DataFrame:
-    """`line` and `text`, without comments, a browser's lines or the sequences that may end a GFF3."""
-    text = pl.col("text")
-    lines = pl.DataFrame({"text": read_text(os.path.expanduser(path)).split("\n")}).with_row_index("line", 1)
-    return lines.with_columns(text.str.strip_chars()).filter(
-        ~text.str.contains(r'^"?(?:$|#|(?:track|browser)\s)') & (text.str.starts_with(">").cum_sum() == 0)
-    )
 
 
 def _refuse(path: PathLike, rows: pl.DataFrame, wrong: pl.Expr, cause: str) -> None:
@@ -86,10 +76,18 @@ def _whole(text: pl.Expr) -> pl.Expr:
     return plain.when(exact).then(text).cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
 
 
-def _fields(path: PathLike, lines: pl.DataFrame, names: tuple[str, ...], least: int) -> pl.DataFrame:
-    """The columns `names`, with `start` and `end` as checked numbers."""
-    cells = pl.col("text").str.split_exact("\t", len(names) - 1).struct.rename_fields(list(names))
-    rows = lines.select("line", cells).unnest("text").with_columns(pl.col(pl.String).str.strip_chars(' "'))
+def _fields(path: PathLike, text: str, first_line: int, names: tuple[str, ...], least: int) -> pl.DataFrame:
+    """`line` and the columns `names`, with `start` and `end` as checked numbers, up to any FASTA at the end."""
+    content = "\t".join(names).encode() + b"\n" + text.encode()
+    rows = pl.read_csv(content, separator="\t", quote_char=None, infer_schema=False, truncate_ragged_lines=True)
+    rows = rows.with_row_index("line", 1)[first_line - 1 :]
+    rows = rows.with_columns(pl.exclude("line", "attributes").str.strip_chars(' "').replace("", None))
+    chrom = pl.col("chrom")
+    rows = rows.filter(
+        ~chrom.str.contains(_NOT_DATA).fill_null(pl.col("start").is_null()),
+        chrom.str.starts_with(">").fill_null(False).cum_sum() == 0,
+    )
+    _refuse(path, rows, chrom.is_null(), "has no contig in its first column. Fill it in.")
     _refuse(path, rows, pl.col(names[least - 1]).is_null(), f"has fewer than {least} columns. Is the file cut short?")
     rows = rows.with_columns(first=_whole(pl.col("start")), last=_whole(pl.col("end")))
     first, last = pl.col("first"), pl.col("last")
@@ -102,14 +100,14 @@ def _fields(path: PathLike, lines: pl.DataFrame, names: tuple[str, ...], least: 
 def _attribute(*names: str) -> pl.Expr:
     """The first of `names` that column 9 has, in GFF3's name=value or GTF's name "value"."""
     text = pl.col("attributes")
-    return pl.coalesce(text.str.extract(rf'(?:^|;) *{name}[ =]+"*([^";]*[^"; ])') for name in names)
+    return pl.coalesce(text.str.extract(rf'(?:^"?|;) *{name}[ =]+"*([^";]*[^"; ])') for name in names)
 
 
 def _gff_parts(path: PathLike, rows: pl.DataFrame) -> pl.DataFrame:
     kind = pl.col("type").str.to_lowercase()
     chromosomes = rows.filter(kind == "region").filter(_attribute("genome") == "chromosome")
     aliases = chromosomes.select("chrom", alias=_attribute("chromosome")).unique("chrom")
-    is_gtf = rows.head(1000).select(pl.col("attributes").str.contains(r"(?:^|;) *gene_id +[^ =]").any()).item()
+    is_gtf = rows.head(1000).select(pl.col("attributes").str.contains(r'(?:^"?|;) *gene_id +[^ =]').any()).item()
     rows = _gtf_units(path, rows) if is_gtf else _gff3_units(rows)
     coding = (kind == "cds") | pl.col("attributes").str.contains(
         r'gene_(?:bio)?type[ ="]+protein_coding|;biotype=protein_c'
