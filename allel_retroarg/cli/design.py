@@ -98,7 +98,7 @@ class Design:
 
     def keywords(self) -> dict[str, Any]:
         """The rest, as `simulate` and `power` take it."""
-        keywords = {"history": self._history(), "simplified": self.simplified, "tails": self.tails}
+        keywords: dict[str, Any] = {"history": self._history(), "simplified": self.simplified, "tails": self.tails}
         if self.locus is not None:
             words = {"none": None, "random": "random"}
             word = self.locus.lower()

@@ -1,5 +1,6 @@
 """`retroarg power`."""
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -86,7 +87,7 @@ def power(
 
 
 def _sizes(name: str, text: str) -> list[float]:
-    if any(part.strip().startswith("0") and len(part.strip()) == 3 for part in text.split(",")[1:]):
+    if re.search(r"\b\d,\d{3}\b|,0\d\d\b", text):
         raise InputError(f"--{name}: commas separate sizes, so write {text!r} without a thousands separator.")
     return numbers(name, text)
 

@@ -1,7 +1,7 @@
 """`retroarg simulate`."""
 
 import shlex
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,7 +34,7 @@ def simulate(
     if people is None:
         cases = DEFAULT_CASES if cases is None else cases
         controls = cases if controls is None else controls
-    sizes = {"cases": cases, "controls": controls, "people": people}
+    sizes: dict[str, Any] = {"cases": cases, "controls": controls, "people": people}
     study = simulation.simulate(model, **design.keywords() | sizes, graph=figure, seed=seed)
     written = write_simulation(study, out, phased=phased, inputs=design.paths(), **extras)
     if quiet:

@@ -20,6 +20,6 @@ def panel_grid(canvas: style.Canvas, heights: Sequence[float], columns: int = 1,
     whole.remove()
     panels = np.empty((len(heights), columns), Axes)
     for cell in np.ndindex(panels.shape):
-        panels[cell] = figure.add_subplot(cells[cell])
-        style.dress(panels[cell])
+        panels[cell] = panel = figure.add_subplot(cells[cell])
+        style.dress(panel)
     return panels

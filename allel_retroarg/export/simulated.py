@@ -64,7 +64,7 @@ def write_simulation(
     samples = "S" + pl.int_range(1, people + 1, eager=True).cast(pl.String).str.zfill(len(str(people)))
 
     def named(frame: pl.DataFrame) -> pl.DataFrame:
-        side = pl.col("chromosome") % 2 + 1
+        side = (pl.col("chromosome") % 2 + 1).alias("haplotype")
         return frame.select(samples.gather(frame["person"]).alias("sample"), side, pl.exclude("person", "chromosome"))
 
     with staged(inputs) as stage:
@@ -115,7 +115,8 @@ def _truth(study: Simulation) -> dict[str, Any]:
         "markers": len(study.markers),
         "founders": "allele frequencies" if study.markers.panel is None else "panel",
         "model": asdict(study.model),
-        "history": study.history and {name: plain(value) for name, value in vars(study.history).items()},
+        "history": study.history
+        and {name: plain(value) for name, value in study.history.resolved(study.model).items()},
     }
 
 
@@ -137,8 +138,8 @@ def _vcf(study: Simulation, samples: list[str], phased: bool) -> Iterator[bytes]
         block = study.haplotypes[first : first + rows]
         cells = calls.view(np.uint32).take(2 * block[..., 0] + block[..., 1])
         fixed = (
-            f"{markers.chrom}\t{markers.pos[k]}\tm{k + 1}\t{markers.alleles[k, 0]}\t{markers.alleles[k, 1]}\t.\tPASS\t.\tGT"
-            for k in range(first, first + len(block))
+            f"{markers.chrom}\t{markers.pos[k]}\tm{k + 1}\t{ref}\t{alt}\t.\tPASS\t.\tGT"
+            for k, (ref, alt) in enumerate(markers.alleles[first : first + rows], first)
         )
         return _bgzf(b"".join(a.encode() + b.tobytes() + b"\n" for a, b in zip(fixed, cells, strict=True)))
 

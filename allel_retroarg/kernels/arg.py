@@ -311,7 +311,7 @@ def advance(
             for side in range(2):
                 head = parts[side]
                 holds_locus = (crossover < run.locus) == (side == 1)
-                mutated = slot & 1 if holds_locus else np.int64(rng.random() < epoch.frequency)
+                mutated = np.int64(slot & 1 if holds_locus else rng.random() < epoch.frequency)
                 if run.graph and head != NONE:
                     parent = _new_node(state, nodes, mutated, crossover)
                     head = _merge(state, segments, nodes, edges, head, NONE, mutated, parent, complete)

@@ -19,7 +19,7 @@ class Block(NamedTuple):
     """What happens at the markers `first` to `stop - 1`.
 
     A piece is an edge within one word of 64 markers; founders' pieces come first, and then the others, oldest first.
-    Its `flips` are a founder's ALT alleles, or an edge's mutations. Those are also listed, one a place, in `mutation_*`.
+    Its `flips` are a founder's ALT alleles, or an edge's mutations. `mutation_*` list those one by one.
     """
 
     first: int

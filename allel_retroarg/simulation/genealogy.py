@@ -32,7 +32,7 @@ class Genealogy:
     graph: bool = False
 
     def runs(self, chromosomes: np.ndarray, stop: int = -1) -> np.ndarray:
-        """Rows of chromosome, left, right, ancestor: the unbroken stretches from one founder, or from the node `stop`."""
+        """Rows of chromosome, left, right, ancestor: the unbroken stretches from a founder or the node `stop`."""
         order = np.lexsort((self.edges["left"], self.edges["child"]))
         offsets = np.searchsorted(self.edges["child"][order], np.arange(len(self.nodes) + 1))
         above = (offsets, self.edges["right"][order], self.edges["parent"][order], self.length, stop)
@@ -56,7 +56,7 @@ class Workspace(NamedTuple):
 
     @classmethod
     def empty(cls, room: int, length: float, locus: float | None, age: float, founder_time: float) -> "Workspace":
-        """Room for `room` lineages in a region of `length` Morgans, with a mutation `age` generations old at `locus`."""
+        """Room for `room` lineages in a region of `length` Morgans, with a mutation of this `age` at `locus`."""
         state = np.zeros(1, arg.STATE)
         state["length"], state["founder_time"] = length, founder_time
         state["locus"], state["mutation_time"] = (0, -1) if locus is None else (locus, age)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ BRIDGE_TRIES = 2000
 
 
 class Epochs(NamedTuple):
-    """Spans of constant rates, most recent first: the `end` of each in generations ago, and N and N_M in chromosomes."""
+    """Spans of constant rates, most recent first: each one's `end` in generations ago, and N and N_M in chromosomes."""
 
     end: np.ndarray
     total: np.ndarray
@@ -87,11 +87,22 @@ class History:
         """N(t), in chromosomes."""
         if self.sizes is not None:
             return 2 * _evaluate("sizes", self.sizes, time)
+        today, rate, ancestral = self._growth(model)
+        onset = np.log(today / ancestral) / rate if rate else 0.0
+        return 2 * today * np.exp(-rate * np.minimum(time, onset))
+
+    def resolved(self, model: Model) -> dict[str, Any]:
+        """The fields, with their defaults filled in."""
+        names = ("population_size", "growth_rate", "ancestral_size")
+        growth = dict(zip(names, self._growth(model), strict=True)) if self.sizes is None else {}
+        return vars(self) | growth | {"founder_generation": self.founder_time(model)}
+
+    def _growth(self, model: Model) -> tuple[float, float, float]:
         today = self.population_size or DEFAULT_PEOPLE
         if self.growth_rate is not None:
-            return 2 * np.maximum(today * np.exp(-self.growth_rate * time), self.ancestral_size or 1.0)
+            return today, self.growth_rate, self.ancestral_size or 1.0
         ancestral = self.ancestral_size or min(today, DEFAULT_ANCESTORS)
-        return 2 * today * (ancestral / today) ** np.minimum(time / model.generations, 1.0)
+        return today, float(np.log(today / ancestral)) / model.generations, ancestral
 
     def epochs(self, model: Model, locus: bool, rng: np.random.Generator) -> Epochs:
         """The history from today to the founders, with sizes taken at each epoch's middle; N_M is 0 without a locus."""

@@ -137,7 +137,7 @@ class Markers:
         common = np.flatnonzero(abs(self.allele_frequency - 0.5) <= 0.5 - COMMON + 1e-12)
         if whole("markers", count, 2) > len(common):
             raise InputError(
-                f"markers is {count:,}, but only {len(common):,} have a minor allele frequency of {COMMON:.0%} or more. "
+                f"markers is {count:,}, but only {len(common):,} have a minor allele of {COMMON:.0%} or more. "
                 "Ask for fewer, or use a longer region."
             )
         kept = common[np.linspace(0, len(common) - 1, int(count)).round().astype(np.intp)]

@@ -79,7 +79,7 @@ def one_marker_likelihood(counts, same, frequency):
 
 
 def panel_star_likelihood(counts, chances, panel):
-    """P(g | Y) of one person without crossovers or mutation, when founders are drawn from `panel` (markers, haplotypes)."""
+    """P(g | Y) of one person without crossovers or mutation, with founders from `panel` (markers, haplotypes)."""
     haplotypes = list(panel.T)
     apart = np.mean([(a + b == counts).all() for a, b in itertools.product(haplotypes, repeat=2)])
     together = np.mean([(2 * a == counts).all() for a in haplotypes])
