@@ -17,7 +17,7 @@ from allel_retroarg.export.figures import plot_overview, render
 from allel_retroarg.export.genome import plot_qq
 from allel_retroarg.export.region import plot_region
 from allel_retroarg.export.summary import called_carriers, has_cases
-from allel_retroarg.export.window import Window
+from allel_retroarg.export.window import Window, around_peak
 from allel_retroarg.mapping.display import facts
 from allel_retroarg.mapping.result import ScanResult
 from allel_retroarg.mapping.significance import ALPHA
@@ -74,6 +74,12 @@ def _people(result: ScanResult, number: int) -> dict[str, Any]:
     }
 
 
+def _adds_to_overview(result: ScanResult, number: int, contigs: int) -> bool:
+    """Whether a peak's figure would show carriers, or be much closer than the overview."""
+    window = around_peak(result, number)
+    return contigs > 1 or result.carriers.height > 0 or window.rows(result.table).height < result.table.height / 2
+
+
 def _section(result: ScanResult, peak: dict[str, Any], genes: pl.DataFrame | None, drawn: bool) -> dict[str, Any]:
     """All that the page says of one peak."""
     number = peak["peak"]
@@ -122,7 +128,7 @@ def overview_and_page(
         qq=_picture(plot_qq, result) if contigs > 1 and tested else None,
         peaks=result.peaks.head(_MOST["peaks"]).to_dicts(),
         sections=[
-            _section(result, peak, genes, drawn=rank < _MOST["figures"])
+            _section(result, peak, genes, rank < _MOST["figures"] and _adds_to_overview(result, peak["peak"], contigs))
             for rank, peak in enumerate(result.peaks.head(_MOST["sections"]).iter_rows(named=True))
         ],
     )

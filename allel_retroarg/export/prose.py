@@ -87,6 +87,15 @@ def sample(result: ScanResult) -> str:
     return f"{people} at {markers} on {counted(result.table['chrom'].n_unique(), 'contig')}"
 
 
+def _model(settings: Mapping[str, Any]) -> str:
+    if settings.get("model"):
+        return f"The disease model was: {plain(settings['model'])}."
+    if settings.get("method") not in ("lod", "plod"):
+        return "No one disease model was assumed: the score averages over allele frequencies and effect sizes."
+    effect = "" if settings.get("trait_kind") == "binary" else ", with an effect adapted to the trait"
+    return f"The disease model was the default, that of the paper's figure 7{effect}."
+
+
 def methods(result: ScanResult, version: str = __version__) -> str:
     """A paragraph for a paper, from the run's own settings."""
     settings, permutations = result.settings, len(result.maxima)
@@ -98,10 +107,10 @@ def methods(result: ScanResult, version: str = __version__) -> str:
         f"We analysed {sample(result)} with allel_retroarg {version}, which builds on the retrospective ancestral "
         "recombination graph of Hartman and Hössjer (2007).",
         f"We scored {counted(result.table.height, 'position')} by {score}.",
-        f"The disease model was: {plain(settings['model'])}."
-        if settings.get("model")
-        else "No disease model was assumed: the score averages over allele frequencies and effect sizes.",
+        _model(settings),
     ]
+    if settings.get("subsets"):
+        sentences.append(f"The subsets were: {plain(settings['subsets'])}.")
     if settings.get("covariates"):
         sentences.append(f"Scores were adjusted for {counted(settings['covariates'], 'covariate column')}.")
     if settings.get("condition"):
@@ -115,6 +124,8 @@ def methods(result: ScanResult, version: str = __version__) -> str:
         )
         if (level := result.threshold(ALPHA)) is not None:
             sentences.append(f"A scan-wide p-value of {ALPHA} corresponded to LOD {lod(level)}.")
+        if settings.get("refine"):
+            sentences.append(f"The peaks' pointwise p-values had up to {counted(settings['refine'], 'permutation')}.")
     else:
         sentences.append("No permutations were run, so the scores have no p-values.")
     if result.single_marker.height:
@@ -130,4 +141,6 @@ def methods(result: ScanResult, version: str = __version__) -> str:
             "founder haplotype, given both genotypes and phenotype; people with a probability of at least "
             f"{CARRIER_PROBABILITY} were called carriers."
         )
+    else:
+        sentences.append("Each peak's position and interval were read from the LOD curve.")
     return " ".join(sentences)

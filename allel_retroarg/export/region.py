@@ -101,7 +101,7 @@ def _draw_lod(result: ScanResult, window: Window, peaks: pl.DataFrame, ax: Axes)
     x, lod = numbers(rows, "pos") / 1e6, numbers(rows, "lod")
     shown = [lod]
     if "null_mean" in rows and (mean := numbers(rows, "null_mean")).size and np.isfinite(mean).any():
-        style.draw_curve(ax, x, mean, gap, color=style.GREY, linewidth=0.6, label="Permutation mean", zorder=2.8)
+        style.draw_curve(ax, x, mean, gap, color=style.PALE, linewidth=1.8, label="Permutation mean", zorder=2.6)
         shown.append(mean)
     style.draw_curve(ax, x, lod, gap, color=style.BLUE, linewidth=1.1 if len(x) < 1500 else 0.6, zorder=2.7)
     if peaks.height:

@@ -101,7 +101,7 @@ ODD = {
 @pytest.mark.parametrize("phrase", ODD)
 def test_odd_results_get_a_bounded_page_that_says_so(phrase):
     page = Page(export.report(ODD[phrase]))
-    assert phrase in page.text and 2 <= page.count("img") <= 5
+    assert phrase in page.text and 1 <= page.count("img") <= 5
     assert not re.search(r"\b(None|nan)\b", page.text)
 
 
@@ -116,3 +116,4 @@ def test_methods_follow_the_runs_settings():
     ):  # fmt: skip
         assert part in text
     assert "carriers" not in text and "covariate" not in prose.methods(result)
+    assert "averages over" in prose.methods(result) and "figure 7." in prose.methods(make_result(method="lod"))
