@@ -101,7 +101,8 @@ class Columns:
         zygotes = np.fromiter(map(known.get, labels), np.int8, len(labels))
         if not zygotes.all():
             row = int(zygotes.argmin())
-            raise RowError(row, f"{name} is {labels[row] or 'missing'!r}. Write MZ or DZ, or drop the row.")
+            shown = "missing" if labels[row] is None or str(labels[row]) == "" else repr(labels[row])
+            raise RowError(row, f"{name} is {shown}. Write MZ or DZ, or drop the row.")
         return zygotes == 1
 
 

@@ -39,6 +39,12 @@ def find_levels(columns: Mapping[str, Floats], ordinal: bool | None) -> Floats |
             f"{name} is negative or a fraction, but categories are whole numbers from 0 up. "
             "Leave a missing value empty, or say that the trait is continuous.",
         )
+        if ordinal is None and len(levels) > 2 and levels[-1] > levels[-2] + 1:
+            refuse_rows(
+                column == levels[-1],
+                f"{name} is {levels[-1]:g}, which stands apart from the other categories as a code for missing would. "
+                "Make it missing, or say that the trait is ordinal or continuous.",
+            )
     if len(levels) > MAX_CATEGORIES:
         raise LimitError(
             f"There are {len(levels)} categories in {names}; the limit is {MAX_CATEGORIES}. "

@@ -73,6 +73,7 @@ def twins(
     if not 0 < level < 1:
         raise InputError(f"--level is between 0 and 1, such as 0.95, not {level:g}.")
 
+    run: Callable[..., Fit]
     if file is None:
         _refuse(set(given) - _SHARED, "describes a FILE, not tables")
         run = partial(fit_twins, parse_counts(mz or "", "--mz"), parse_counts(dz or "", "--dz"), **given)
@@ -139,7 +140,7 @@ def _estimates(fit: "Fit", wanted: Sequence[str], level: float) -> "pl.DataFrame
     if not wanted:
         wanted = [name for name in fit.estimates if name.partition("_")[0] in _COMPONENTS]
     if list(wanted) == ["none"]:
-        return fit.table.with_columns(lower=pl.lit(None, float), upper=pl.lit(None, float))
+        return fit.table.with_columns(lower=pl.lit(None, pl.Float64), upper=pl.lit(None, pl.Float64))
     limits = fit.intervals(None if list(wanted) == ["all"] else list(dict.fromkeys(wanted)), level)
     return fit.table.join(limits.drop("estimate", "se"), on="parameter", how="left", maintain_order="left")
 

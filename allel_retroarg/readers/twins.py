@@ -111,7 +111,7 @@ class TwinSheet:
         return self.numbers(name or next(iter(usual), None))
 
     def _lists_cells(self) -> bool:
-        """Whether the rows are most of the combinations of the values read so far, each once, with a column to spare."""
+        """Whether the rows are most combinations of the values read so far, each once, with a column to spare."""
         if not self.unused or len(self._rows) > _MAX_CELLS:
             return False
         columns = [list(map(str, values)) for values in self.data.values()]

@@ -155,6 +155,7 @@ def test_binary_screen_with_a_continuous_examination_matches_the_naive_likelihoo
         ({"twin2": ["a"] * 40}, {}, "twin2 must be numbers"),
         ({"twin2": [1.5] * 39}, {}, "39 rows"),
         ({"twin1": [0, 1] * 20, "twin2": [0, 1, -9, 1] * 10}, {}, "Row 3: twin2 is negative"),
+        ({"twin1": [0, 1] * 20, "twin2": [0, 1, 1, 9] * 10}, {}, "Row 4: twin2 is 9, which stands apart"),
         ({}, {"ascertainment": "twin1"}, "above or below which"),
         ({}, {"above": 0}, "Also name the ascertainment"),
         ({}, {"ascertainment": "twin1", "above": 0}, "could not have sampled"),
