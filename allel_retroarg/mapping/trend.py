@@ -11,8 +11,8 @@ from allel_retroarg.mapping.relabel import Relabellings
 BLOCK_SCORES = 2**17  # a block is reduced while it is still in the cache
 
 
-def trend_scores(region: Region, null: Relabellings) -> Iterator[np.ndarray]:
-    """Yield χ², float64 (sites, null.count + 1), for successive runs of the region's sites; column 0 is observed.
+def trend_scores(region: Region, sites: np.ndarray, null: Relabellings) -> Iterator[np.ndarray]:
+    """Yield χ², float64 (sites, null.count + 1), for successive runs of `sites`; column 0 is observed.
 
     This is the Cochran-Armitage test, stratified as by Mantel (1963). Each relabelling is tested among the people who
     have a call, so calls that fail more often in cases shift neither its mean nor its variance.
@@ -20,8 +20,8 @@ def trend_scores(region: Region, null: Relabellings) -> Iterator[np.ndarray]:
     members = np.argsort(null.strata, kind="stable")
     edges = np.r_[0, np.cumsum(np.bincount(null.strata))]
     step = max(BLOCK_SCORES // (null.count + 1), 1)
-    for start in range(0, len(region.calls), step):
-        calls = np.ascontiguousarray(region.calls[start : start + step])
+    for start in range(0, len(sites), step):
+        calls = region.calls[sites[start : start + step]]
         block = np.empty((len(calls), null.count + 1))
         trend_chi2(calls, null.labels, members, edges, block)
         yield block

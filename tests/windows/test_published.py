@@ -144,7 +144,7 @@ def test_ties_survive_float32(name):
     study.calls[0] = 0
     study.calls[0, :6, 1] = 1
     study.pos[1] = 900_000_000  # unlinked, so it splits the groups without changing any score
-    scores, null = study.scores(name, y, study.pos[:1], count=500, model=MODEL)
+    scores, null = study.scores(name, y, study.pos[:1], count=500)
     tied = null.labels[:6].sum(axis=0) == y[:6].sum()
     assert 20 < tied.sum() < 400
     np.testing.assert_array_equal(scores[0] == scores[0, 0], tied)
