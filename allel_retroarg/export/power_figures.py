@@ -24,7 +24,7 @@ _METHODS: dict[str, dict[str, Any]] = {
     "single_marker": {"label": "Single marker", "color": GREY, "linestyle": ":"},
 }
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
-_LEVELS = (0.05, 0.01, 0.001, 0.0001)
+_LEVELS = {0.05: ":", 0.01: "-.", 0.001: "--", 0.0001: "-"}
 
 
 def _draw_curves(ax: Axes, table: pl.DataFrame, across: str, steps: bool) -> None:
@@ -37,6 +37,13 @@ def _draw_curves(ax: Axes, table: pl.DataFrame, across: str, steps: bool) -> Non
         shape: dict[str, Any] = {"drawstyle": "steps-post"} if steps else {"marker": "o", "markersize": 2.5}
         ax.plot(x, power, linewidth=1.2, **look, **shape)
     ax.set_ylim(0, 1.02)
+
+
+def _key_across(ax: Axes) -> None:
+    """One legend for a row of panels, from above the first."""
+    if handles := ax.get_legend_handles_labels()[0]:
+        corner = {"loc": "lower left", "bbox_to_anchor": (0, 1.02), "borderaxespad": 0.2, "borderpad": 0}
+        ax.legend(ncols=len(handles), fontsize=SMALL, frameon=False, handletextpad=0.4, columnspacing=1, **corner)
 
 
 def plot_roc(result: Power, *, people: int | None = None, log: bool = True, ax: Canvas = None) -> Axes:
@@ -81,36 +88,29 @@ def plot_power_study(result: Power, *, ax: Canvas = None) -> Axes:
         plot_roc(result, log=False, ax=right)
     for panel in (left, right):
         panel.get_legend().remove()
-    handles = left.get_legend_handles_labels()[0]
-    corner = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "borderpad": 0, "columnspacing": 1}
-    left.legend(handles=handles, ncols=len(handles), fontsize=SMALL, frameon=False, handletextpad=0.4, **corner)
+    _key_across(left)
     return left
 
 
 def plot_score_curves(curves: Sequence[tuple[Simulation, dict[str, ScanResult]]], *, ax: Canvas = None) -> Axes:
     """Draw the paper's figure 6: a column a study and a row a method, with the critical values of the highest score."""
-    panels = panel_grid(ax, [1.6] * len(curves[0][1]), len(curves), gap=0.7)
+    panels = panel_grid(ax, [1.6] * len(curves[0][1]), len(curves), gap=0.5)
     for column, (study, scans) in zip(panels.T, curves, strict=True):
         first, length = study.pos[0], study.pos[-1] - study.pos[0]
         for panel, (method, result) in zip(column, scans.items(), strict=True):
             for marker in study.pos:
                 panel.axvline((marker - first) / length, color=PALE, linewidth=0.5, linestyle=":")
             if study.locus is not None:
-                panel.axvline((study.locus - first) / length, color=VERMILION, linewidth=0.8)
+                panel.axvline((study.locus - first) / length, color=VERMILION, linewidth=0.8, label="Locus")
             lod = style.numbers(result.table, "lod")
             panel.plot((style.numbers(result.table, "pos") - first) / length, lod, ".-", color=BLUE, lw=1, ms=3)
-            levels = {alpha: level for alpha in _LEVELS if (level := result.threshold(alpha)) is not None}
-            for level in levels.values():
-                style.draw_threshold(panel, level)
+            for alpha, dashes in _LEVELS.items():
+                style.draw_threshold(panel, result.threshold(alpha), f"α = {alpha:g}", dashes)
             panel.margins(x=0.02, y=0.08)
-            labelled, (low, high) = -float("inf"), panel.get_ylim()
-            for alpha, level in levels.items():
-                if level - labelled > 0.055 * (high - low):  # else the label would cover the one below
-                    where = {"transform": panel.get_yaxis_transform(), "va": "center"}
-                    panel.text(1.02, level, f"{alpha:g}", size=SMALL - 1.5, color=GREY, **where)
-                    labelled = level
-            panel.set_title(f"{_METHODS[method]['label']}, p = {result.p_value:.2g}", size=LABEL, pad=3)
+            place = {"transform": panel.transAxes, "size": SMALL, "bbox": {"color": "white", "pad": 1}}
+            panel.text(0.06, 0.05, f"p = {result.p_value:.2g}", **place)
             panel.set_xlabel("Position in the region", size=LABEL)
     for panel, method in zip(panels[:, 0], curves[0][1], strict=True):
         style.label_y(panel, _METHODS[method]["label"])
+    _key_across(panels[0, 0])
     return panels[0, 0]

@@ -15,16 +15,15 @@ from allel_retroarg.simulation.markers import Markers
 from allel_retroarg.simulation.parallel import run_all
 from allel_retroarg.simulation.planning import Power, power
 from allel_retroarg.simulation.study import Simulation, choose_seed, simulate
-from allel_retroarg.simulation.trials import Trial
+from allel_retroarg.simulation.trials import PUBLISHED, Trial
 
 CASES = CONTROLS = 200
 LENGTH = 1_000_000  # the unit interval; at 1 cM/Mb and 150 generations, ρ = 1.5
-METHODS = ("lod", "plod")
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """The settings of one figure. `at` holds fractions of the region, and `seconds` table 1's times for `METHODS`."""
+    """The settings of one figure. `at` holds fractions of the region, and `seconds` table 1's times by method."""
 
     disease_frequency: float
     relative_risk: float
@@ -118,7 +117,7 @@ def reproduce(
         return result, time.thread_time() - began
 
     done = dict(zip(jobs, run_all(timed, len(jobs), threads, progress, "Figure 6 and table 1"), strict=True))
-    curves = [(study, {method: done[6, method, k][0] for method in METHODS}) for k, study in enumerate(studies[6])]
+    curves = [(study, {method: done[6, method, k][0] for method in PUBLISHED}) for k, study in enumerate(studies[6])]
     table = pl.DataFrame(
         {"figure": figure, "method": method, "people": CASES + CONTROLS, "markers": experiment.markers}
         | {"positions": len(experiment.at), "permutations": experiment.permutations, "paper_seconds": paper}

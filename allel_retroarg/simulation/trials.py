@@ -19,6 +19,7 @@ from allel_retroarg.model.phenotype import TraitKind, make_phenotype
 from allel_retroarg.simulation.study import Simulation
 
 METHODS = ("founder", *WINDOW_METHODS, "single_marker", "golden")
+PUBLISHED = ("lod", "plod")
 ROWS = 256  # of relabellings gathered at a time
 
 Outcome = tuple[float, float, int | None]  # the region-wide p-value, the highest score, and the estimate of the locus
@@ -56,7 +57,7 @@ class Trial:
         """The keywords with which `scan` applies one of its methods to a study."""
         options: dict[str, Any] = {"method": method, "cm": study.markers.genetic_map, "at": self.at}
         options |= {"permutations": self.permutations, "seed": study.seed, "phased": self.phased, "kind": _kind(study)}
-        if self.oracle or method in ("lod", "plod"):
+        if self.oracle or method in PUBLISHED:
             options["model"] = study.model
         if method != "founder":
             options |= {
@@ -68,7 +69,8 @@ class Trial:
     def _scan(self, method: str, study: Simulation) -> Outcome:
         options = self.scan_options(method, study)
         result = scan(study.haplotypes, study.pos, study.phenotype, fine_map=False, threads=1, **options)
-        return result.p_value, float(result.table["lod"].to_numpy().max()), result.peaks["pos"][0]
+        estimate = result.peaks["top_pos" if method in PUBLISHED else "pos"][0]  # the paper's is the highest point
+        return result.p_value, float(result.table["lod"].to_numpy().max()), estimate
 
 
 def _kind(study: Simulation) -> TraitKind | None:
