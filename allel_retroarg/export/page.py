@@ -49,7 +49,7 @@ def template() -> jinja2.Template:
     """The page's template, compiled once."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(number=prose.number, lod=prose.lod, bp=prose.length, counted=prose.counted)
-    environment.filters.update(plain=prose.plain, base64=lambda png: b64encode(png).decode())
+    environment.filters.update(decimals=prose.decimals, plain=prose.plain, base64=lambda png: b64encode(png).decode())
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
 
 

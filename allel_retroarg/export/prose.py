@@ -32,9 +32,14 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{value:.{digits}g}".replace("-", "−").replace("inf", "∞")
 
 
-def lod(value: float | None) -> str:
-    """A score to two decimals."""
+def decimals(value: float | None) -> str:
+    """To two places."""
     return f"{value:,.2f}".replace("-", "−") if value is not None and abs(value) < 1e9 else number(value)
+
+
+def lod(value: float | None) -> str:
+    """A score to two places, or three figures if it is as small as plod's, which is a mean over subsets."""
+    return number(value) if value and abs(value) < 0.1 else decimals(value)
 
 
 def length(bp: int) -> str:
@@ -109,8 +114,11 @@ def methods(result: ScanResult, version: str = __version__) -> str:
         f"We scored {counted(result.table.height, 'position')} by {score}.",
         _model(settings),
     ]
-    if settings.get("subsets"):
-        sentences.append(f"The subsets were: {plain(settings['subsets'])}.")
+    if method == "plod":
+        size = settings.get("subsets") or 2
+        sentences.append(
+            f"The subsets were {f'all those of {size} people' if isinstance(size, int) else 'a given list'}."
+        )
     if settings.get("covariates"):
         sentences.append(f"Scores were adjusted for {counted(settings['covariates'], 'covariate column')}.")
     if settings.get("condition"):

@@ -151,9 +151,9 @@ def fit_y(ax: Axes, values: np.ndarray, levels: Sequence[float] = (), headroom: 
     """Show all of `values` and `levels`, from 0 unless they are all far from it."""
     shown = np.concatenate([values[np.isfinite(values)], levels])
     low, high = (shown.min(), shown.max()) if len(shown) else (0.0, 1.0)
-    if 0 < low <= high / 2 or 0 < low < 10:
+    if 0 < low <= high / 2 or 0 < low == high:
         low = 0.0
-    span = max(high - low, 1.0, 1e-6 * abs(high))
+    span = max(high - low, 1e-6 * abs(high)) or 1.0
     ax.set_ylim(low - 0.03 * span, low + (1 + headroom) * span)
 
 

@@ -81,8 +81,9 @@ def bedgraph(result: ScanResult, name: str | None = "LOD") -> str:
     rows = _text(lod_cells(result).with_columns(pl.col("lod").round(6)))
     if name is None:
         return rows
+    name = quote(name, safe=" +,:()", errors="replace")
     return (
-        f'track type=bedGraph name="{quote(name, safe=" +,:()")}" description="retroarg LOD" visibility=full '
+        f'track type=bedGraph name="{name}" description="retroarg LOD" visibility=full '
         f"color=0,114,178 altColor=153,153,153 windowingFunction=maximum\n{rows}"
     )
 

@@ -82,6 +82,12 @@ def test_the_recombination_rate_is_the_maps_slope_and_an_assumed_one_is_not_draw
     assert len(export.plot_region(with_map(pos), ax=Figure()).figure.axes) == 2
 
 
+def test_scores_of_any_scale_fill_the_axes():
+    small = replace(RESULT, table=RESULT.table.with_columns(0.02 + pl.col("lod") / 1e4), maxima=np.empty(0))
+    low, high = export.plot_region(small, "chr20", ax=Figure()).get_ylim()
+    assert 0.8 < np.ptp(small.table["lod"].to_numpy()) / (high - low) < 1
+
+
 def test_minus_log_p_is_right_where_p_underflows():
     chi2 = np.concatenate([[0], np.geomspace(1e-6, 1e6, 500)])
     np.testing.assert_allclose(

@@ -92,6 +92,7 @@ ODD = {
     "No peak is significant": make_result(height=-2),
     "200 people with a quantitative trait": make_result(trait="quantitative"),
     "LOD −5,000.00": shifted(make_result(method="lod"), pl.lit(-5000.0)),
+    "LOD 0.0213 ": shifted(make_result(method="plod"), pl.lit(0.02134)),
     "LOD 1e+300": shifted(make_result(method="lod"), pl.lit(1e300)),
     "LOD –": shifted(make_result(method="lod"), pl.lit(math.nan)),
     "lists 50 of 60 peaks and describes 10": make_result(tuple(map(str, range(300))), 9, 9, peaks=60, people=30),
