@@ -9,8 +9,9 @@ from allel_retroarg.mapping.plan import Segment, between
 
 REACH_CM = 1.0  # a founder haplotype is seen this far either way, in separate spikes if the window is short
 # Windows at different positions use different markers, so their scores differ by far more than the evidence on where
-# the locus lies. The posterior is therefore taken from the curve scaled down to this height.
-TEMPERED_LOD = 3.0
+# the locus lies. The posterior is therefore taken from the curve scaled down to this height, the greatest at
+# which clod's intervals held 95% of simulated loci.
+TEMPERED_LOD = 2.5
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,14 @@ def stretch_of(segment: Segment, lod: np.ndarray, bump: Bump) -> slice:
     return slice(max(start, bump.basin.start), min(stop, bump.basin.stop))
 
 
-def locate(segment: Segment, lod: np.ndarray, top: int, rows: slice) -> dict[str, Any]:
-    """A row of the peaks frame: the median and central 95% of the posterior over `rows`, for a prior even in bp."""
+def locate(segment: Segment, lod: np.ndarray, top: int, rows: slice, gain: float = 1.0) -> dict[str, Any]:
+    """A row of the peaks frame: the median and central 95% of the posterior over `rows`, for a prior even in bp.
+
+    `gain` brings a score that is a mean over subsets of the people to the scale of the whole sample's LOD.
+    """
     at = segment.at[rows]
     edges = np.r_[at[0], (at[1:] + at[:-1]) / 2, at[-1]]
-    heights = np.nan_to_num(lod[rows] - lod[top], nan=0.0) / max(1.0, lod[top] / TEMPERED_LOD)
+    heights = np.nan_to_num(lod[rows] - lod[top], nan=0.0) / max(1 / gain, lod[top] / TEMPERED_LOD)
     mass = np.r_[0, np.cumsum(10.0**heights * np.diff(edges))]
     start, median, end = np.rint(np.interp(np.array([0.025, 0.5, 0.975]) * mass[-1], mass, edges)).astype(np.int64)
     start, end = min(start, segment.at[top]), max(end, segment.at[top])

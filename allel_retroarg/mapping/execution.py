@@ -7,9 +7,10 @@ import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -82,12 +83,19 @@ def _on_threads(job: Any, threads: int) -> Iterator[_Backend]:
     pool = ThreadPoolExecutor(threads, thread_name_prefix="retroarg")
 
     def backend(tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-        if threads == 1 or len(tasks) == 1:
-            yield from enumerate(task(job) for task in tasks)
+        if len(tasks) == 1:
+            yield 0, tasks[0](job)
             return
-        pending = {pool.submit(task, job): index for index, task in enumerate(tasks)}
-        for future in as_completed(pending):
-            yield pending.pop(future), future.result()
+        waiting = enumerate(tasks)
+        pending: dict[Future[Any], int] = {}
+        while True:
+            room = 2 * threads - 1 - len(pending)
+            pending |= {pool.submit(task, job): index for index, task in islice(waiting, room)}
+            if not pending:
+                return
+            # Only the main thread hears Ctrl-C, and once Polars is loaded the signal no longer ends a wait.
+            for future in wait(pending, timeout=0.1, return_when=FIRST_COMPLETED).done:
+                yield pending.pop(future), future.result()
 
     try:
         yield backend

@@ -58,7 +58,7 @@ Examined = tuple[Findings, Spans]  # and the bp that each peak accounts for
 
 
 def find_peaks(
-    study: Study, job: Job, segments: Sequence[Segment], scores: Sequence[Scores], run: Run, dissect: bool
+    study: Study, job: Job, segments: Sequence[Segment], scores: Sequence[Scores], run: Run, dissect: bool, gain: float
 ) -> list[Findings]:
     """The findings of each stretch: from the founder scan's dissection if `dissect`, otherwise from the curve.
 
@@ -70,7 +70,7 @@ def find_peaks(
 
     def accounts_for(candidate: Candidate) -> Spans:
         if not dissect and candidate not in examined:
-            examined[candidate] = _read_curve(candidate)
+            examined[candidate] = _read_curve(candidate, gain)
         if candidate in examined:
             return examined[candidate][1]
         near = _neighbourhood(job, candidate).pos
@@ -116,11 +116,11 @@ def _covered(pos: int, spans: Spans) -> bool:
     return any(first <= pos <= last for first, last in spans)
 
 
-def _read_curve(candidate: Candidate) -> Examined:
+def _read_curve(candidate: Candidate, gain: float) -> Examined:
     segment, lod = candidate.segment, candidate.scores.lod
     rows = curve.stretch_of(segment, lod, candidate.bump)
-    peak = curve.locate(segment, lod, candidate.bump.top, rows)
-    frame = pl.DataFrame({name: [value] for name, value in peak.items()})
+    peak = curve.locate(segment, lod, candidate.bump.top, rows, gain)
+    frame = pl.from_dicts([peak])
     return Findings(frame, NO_CARRIERS, NO_FOUNDERS), [(segment.at[rows.start], segment.at[rows.stop - 1])]
 
 
@@ -161,9 +161,9 @@ def _label(candidate: Candidate, findings: Findings, taken: Spans, job: Job) -> 
     rows = np.abs(candidate.segment.at[:, None] - tops).argmin(axis=0)
     peaks = peaks.hstack(
         [
-            pl.Series("stretch_lod", [candidate.lod] * len(peaks)),
+            pl.Series("stretch_lod", np.full(len(peaks), candidate.lod)),
             pl.Series("p_pointwise", p_from_counts(candidate.scores.reached[rows], count), nan_to_null=True),
-            pl.Series("relabellings", [count] * len(peaks)),
+            pl.Series("relabellings", np.full(len(peaks), count)),
         ]
     )
     new = [k == 0 or not _covered(top, taken) for k, top in enumerate(tops)]

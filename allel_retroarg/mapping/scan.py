@@ -130,7 +130,8 @@ def scan(
     with runner(job, threads, scheduler, progress) as run:
         by_segment = _scan_segments(segments, run, saved)
         scores = Scores.join(by_segment)
-        found = find_peaks(study, job, segments, by_segment, run, dissect=fine_map and method == "founder")
+        gain = len(study.samples) / (subsets if isinstance(subsets, int) else 2) if method == "plod" else 1.0
+        found = find_peaks(study, job, segments, by_segment, run, fine_map and method == "founder", gain)
         findings = list_peaks(found, scores.maxima, [segment.markers.chrom for segment in segments])
         if refine > permutations:
             findings = replace(findings, peaks=refine_peaks(findings.peaks, segments, job, refine, run))
