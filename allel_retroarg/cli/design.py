@@ -1,5 +1,6 @@
 """The options that `retroarg simulate` and `retroarg power` share: the disease, the markers and the history."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -102,6 +103,8 @@ class Design:
         if self.locus is not None:
             words = {"none": None, "random": "random"}
             word = self.locus.lower()
+            if "," in word and not re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", word):
+                raise InputError(f"--locus: {self.locus!r} is not one number. Write a fraction with a point, as 0.36.")
             keywords["locus"] = words[word] if word in words else numbers("locus", word.replace(",", ""))[0]
         return keywords | {"markers": self._markers()}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from allel_retroarg.errors import InputError
 from allel_retroarg.export import style
@@ -47,9 +47,14 @@ def _key_across(ax: Axes) -> None:
 
 
 def plot_roc(result: Power, *, people: int | None = None, log: bool = True, ax: Canvas = None) -> Axes:
-    """Draw power against the significance level, with 95% bands, for studies of `people` (default: the largest)."""
+    """Draw power against the significance level, with 95% bands, for studies of `people`.
+
+    The default is the size, among those tried with the most methods, whose power is nearest one half.
+    """
     sizes = result.studies["people"].unique().sort().to_list()
-    people = sizes[-1] if people is None else people
+    if people is None:
+        by_size = result.table.group_by("people").agg(pl.col("method").n_unique(), (pl.col("power") - 0.5).abs().mean())
+        people = int(by_size.sort("method", "power", "people", descending=[True, False, False])["people"][0])
     if people not in sizes:
         raise InputError(f"people is {people}, but the sizes that were simulated are {sizes}.")
     (ax,) = style.stack(ax, [2.6], style.WIDTH * 0.7)
@@ -70,7 +75,10 @@ def plot_power(result: Power, *, ax: Canvas = None) -> Axes:
     """Draw power at the study's own level against the number of people, with 95% bands."""
     (ax,) = style.stack(ax, [2.6], style.WIDTH * 0.7)
     _draw_curves(ax, result.table, "people", steps=False)
-    ax.set_xlim(left=0)
+    if ax.dataLim.x1 > 8 * ax.dataLim.x0:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.xaxis.set_minor_formatter(NullFormatter())
     ax.xaxis.set_major_formatter(_PLAIN)
     ax.set_xlabel("People", size=LABEL)
     style.label_y(ax, f"Power at α = {result.alpha:g}")

@@ -60,7 +60,7 @@ def trace(
     stop: int,
     out: np.ndarray,
 ) -> int:
-    """Follow each chromosome up to its founders, or to the node `stop`, from left to right.
+    """Follow each chromosome up to its founders, from left to right; or to the node `stop`, and else to -2.
 
     The edges above node v are `offsets[v]:offsets[v + 1]`, in order of position. Each unbroken run from one ancestor
     is a row of `out`: chromosome, left, right, ancestor. Returns the number of runs, even if `out` is too short.
@@ -70,7 +70,7 @@ def trace(
         at, previous = 0.0, -1
         while at < length:
             node, end = chromosome, length
-            while node != stop:
+            while stop < 0 or node < stop:
                 edge, last = offsets[node], offsets[node + 1] - 1
                 while edge < last:
                     middle = (edge + last) // 2
@@ -82,6 +82,7 @@ def trace(
                 if parent[edge] < 0:
                     break
                 node = parent[edge]
+            node = node if stop < 0 or node == stop else -2
             runs += node != previous
             if runs <= len(out):
                 if node != previous:

@@ -11,6 +11,7 @@ from allel_retroarg.simulation.history import Epochs
 
 MOST_RECOMBINATIONS = 20_000_000  # expected, on ancestral material; each takes about 150 bytes
 MOST_DEEP_RHO = 200_000  # 4Nr of a history that reaches its common ancestors, where time grows as its square
+MOST_RUNS = 50_000_000
 STEPS = 1_000_000  # events between two chances for Ctrl-C
 
 
@@ -42,6 +43,11 @@ class Genealogy:
             count = gene_drop.trace(chromosomes, *above, out)
             if count <= len(out):
                 return out[:count]
+            if count > MOST_RUNS:
+                raise LimitError(
+                    f"There are {count:,} IBD regions; the limit is {MOST_RUNS:,}. "
+                    "Use a more recent founder_generation, or the tree sequence."
+                )
 
 
 class Workspace(NamedTuple):

@@ -144,6 +144,7 @@ def test_a_panel_is_never_overwritten(capsys, tmp_path):
         ("simulate --cases -5", "cases"),
         ("simulate --markers 0", "markers"),
         ("simulate --length 10", "length"),
+        ("simulate --locus 0,36", "--locus"),
         ("simulate --locus left", "--locus"),
         ("simulate --simplified --growth-rate 0", "--growth-rate"),
         ("simulate --penetrance 0.1,0.2,0.3 --prevalence 0.1", "--prevalence"),
