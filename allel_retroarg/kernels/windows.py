@@ -70,10 +70,11 @@ def _one_side(emission: np.ndarray, g: int, stay: np.ndarray, alleles: np.ndarra
         s, r = stay[k], 1 - stay[k]
         free = alleles[k] == EITHER
         for branch in range(1 if free else 0, -1, -1):  # allele 1 first, as allele 0 overwrites their common prefix
-            u, to = emission[k, branch if free else alleles[k]], branch * size
+            allele, to = branch if free else alleles[k], branch * size
+            u1, u2, u12 = emission[k, allele, 1, g], emission[k, allele, both - 1, g], emission[k, allele, both, g]
             for h in range(size):
-                first, second = side[1, h] * u[1, g], side[both - 1, h] * u[both - 1, g]
-                side[both, to + h] = s * s * side[both, h] * u[both, g] + s * r * (first + second) + r * r
+                first, second = side[1, h] * u1, side[both - 1, h] * u2
+                side[both, to + h] = s * s * side[both, h] * u12 + s * r * (first + second) + r * r
                 side[1, to + h], side[both - 1, to + h] = s * first + r, s * second + r
         size *= 2 if free else 1
     return side
@@ -95,11 +96,11 @@ def founder_ratios(
         size = a.shape[1]
         for j in range(b.shape[1]):
             first, second, pair = b[1, j] / 2, b[both - 1, j] / 2, b[both, j]
-            none, one, two = out[g, 0][j * size :], out[g, 1][j * size :], out[g, 2][j * size :]
             for i in range(size):
-                none[i] = 1.0
-                one[i] = a[1, i] * first + a[both - 1, i] * second
-                two[i] = a[both, i] * pair
+                h = np.uint64(j * size + i)  # unsigned, to spare the test for a negative index
+                out[g, 0, h] = 1.0
+                out[g, 1, h] = a[1, i] * first + a[both - 1, i] * second
+                out[g, 2, h] = a[both, i] * pair
 
 
 @kernel

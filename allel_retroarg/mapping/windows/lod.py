@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from allel_retroarg.mapping.windows.sliding import Scorer, Sliding
 from allel_retroarg.mapping.windows.weights import Weights
 from allel_retroarg.mapping.windows.window import Locus, Window
 
-IMPOSSIBLE = 1e-100  # stands for a likelihood ratio or a prior of 0, whose logarithm would spoil a product
-NEGLIGIBLE = 1e-6  # the mean share of a relabelling's sum that may be left out; the observed sum is complete
+IMPOSSIBLE = 1e-100  # stands for a likelihood ratio of 0, whose logarithm would spoil a product
+NEGLIGIBLE = 1e-4  # the mean share of a relabelling's sum that may be left out; the observed sum is complete
+BLOCKS_SIFTED = 8  # together, as a term can be dropped only beside a larger one
 
 
 @dataclass(frozen=True)
@@ -33,31 +35,51 @@ class Lod(Sliding):
 
 def _binary_terms(weights: Weights, chance: np.ndarray, window: Window, loci: list[Locus]) -> Iterator[Terms]:
     """Each haplotype's term is log-linear in the groups' numbers of cases; `chance` is each person's of being one."""
-    null, sizes, by_status = weights.null, window.sizes, weights.by_status(window)
-    cases, expected, people = window.totals(null.scores), window.totals(chance), len(chance)
+    null, by_status, cases = weights.null, weights.by_status(window), window.totals(weights.null.scores)
     for row, locus in enumerate(loci):
-        best_mean, best_slopes, best_observed = -np.inf, np.zeros(len(sizes)), -np.inf
-        for prior, ratios in window.founders(locus):
-            logs = np.log(np.maximum(by_status @ ratios, IMPOSSIBLE))
-            slopes = logs[:, 1] - logs[:, 0]
-            with np.errstate(divide="ignore"):
-                base = np.maximum(np.log(prior), -1e9) + sizes @ logs[:, 0]
+        blocks = (_log_linear(prior, by_status @ ratios, window.sizes) for prior, ratios in window.founders(locus))
+        sieve = _Sieve(window, chance, null.strata)
+        while some := list(islice(blocks, BLOCKS_SIFTED)):
+            base, slopes = (np.concatenate(arrays, axis=-1) for arrays in zip(*some, strict=True))
             observed = base + cases @ slopes
-            if people <= FEW_PEOPLE or not null.count:
-                yield Terms(row, observed, slopes, slice(None))
-                continue
-            # Most haplotypes add nothing. A term's mean ratio to the best one is bounded as in Hoeffding's lemma.
-            mean = base + expected @ slopes
-            if mean.max() > best_mean:
-                best_mean, best_slopes = mean.max(), slopes[:, mean.argmax()]
-            gaps = slopes - best_slopes[:, None]
-            squares = (sizes @ gaps**2 - (sizes @ gaps) ** 2 / people) / (1 - (null.strata.max() + 1) / (people + 1))
-            bound = np.exp(np.minimum(mean - best_mean + squares / 8, 0))
-            allowed, order = NEGLIGIBLE * len(prior) / 2 ** len(window.pos), np.argsort(bound, kind="stable")
-            best_observed = max(best_observed, observed.max())
-            needed = observed > best_observed + np.log(NEGLIGIBLE / 2 ** len(window.pos))  # so that ties stay ties
-            needed[order[np.cumsum(bound[order]) > allowed]] = True
-            yield Terms(row, observed, slopes, needed)
+            sift = null.count and len(chance) > FEW_PEOPLE
+            yield Terms(row, observed, slopes, sieve.needed(base, slopes, observed) if sift else slice(None))
+
+
+def _log_linear(prior: np.ndarray, factors: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log terms if no one were a case, and their slopes, from the factors of (20): (groups, status, haplotypes)."""
+    logs = np.log(np.maximum(factors, IMPOSSIBLE, out=factors), out=factors)
+    log_prior = np.log(prior, out=np.full(len(prior), -1e9), where=prior > 0)
+    return log_prior + sizes @ logs[:, 0], logs[:, 1] - logs[:, 0]
+
+
+class _Sieve:
+    """Finds the founder haplotypes that add anything to a relabelling's sum, which most do not.
+
+    By Jensen's inequality the sum is at least a weighted geometric mean of terms, and a term's expected ratio to that
+    is taken from Hoeffding's lemma. Terms are dropped, the smallest first, while these ratios add up to NEGLIGIBLE.
+    """
+
+    def __init__(self, window: Window, chance: np.ndarray, strata: np.ndarray) -> None:
+        self.sizes, self.expected, self.haplotypes = window.sizes, window.totals(chance), 2 ** len(window.pos)
+        self.stretch = len(chance) / (len(chance) - strata.max())  # small strata vary more than independent labels
+        self.floor, self.floor_slopes, self.observed = -np.inf, np.zeros(len(self.sizes)), -np.inf
+
+    def needed(self, base: np.ndarray, slopes: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """bool (haplotypes,), given these terms and those that came before."""
+        mean = base + self.expected @ slopes
+        if (floor := float(log_sum_exp(mean.copy()))) > self.floor:
+            self.floor, self.floor_slopes = floor, slopes @ np.exp(mean - floor)
+        self.observed = np.logaddexp(self.observed, log_sum_exp(observed.copy()))
+        gaps = slopes - self.floor_slopes[:, None]
+        sums = self.sizes @ gaps
+        squares = self.sizes @ np.square(gaps, out=gaps) - sums**2 / self.sizes.sum()
+        share = np.exp(np.minimum(mean - self.floor + self.stretch * squares / 8, 0))
+        share = np.maximum(share, np.exp(observed - self.observed))  # for the relabellings like the observed one
+        order = np.argsort(share, kind="stable")
+        needed = np.zeros(len(base), bool)
+        needed[order] = np.cumsum(share[order]) > NEGLIGIBLE * len(base) / self.haplotypes
+        return needed
 
 
 def _graded(weights: Weights, window: Window, locus: Locus) -> np.ndarray:

@@ -49,6 +49,7 @@ def log_mixtures(parts: Iterable[Terms], loci: int, window: Window, null: Relabe
     """(loci, relabellings + 1): the logarithm of each locus's sum of terms."""
     dtype = precision(null)
     scores, magnitude = np.full((loci, null.count + 1), -np.inf), np.ones(loci)
+    kept = np.full(loci, -np.inf)
     typical_shift = np.sqrt(window.sizes) * null.scores.max()
     batch: list[tuple[int, float, np.ndarray]] = []
     begun: set[int] = set()
@@ -66,9 +67,10 @@ def log_mixtures(parts: Iterable[Terms], loci: int, window: Window, null: Relabe
         batch.clear()
 
     for part in parts:
-        total = float(log_sum_exp(part.observed.copy()))
-        scores[part.row, 0] = np.logaddexp(scores[part.row, 0], total)
+        scores[part.row, 0] = np.logaddexp(scores[part.row, 0], log_sum_exp(part.observed.copy()))
         if null.count and (observed := part.observed[part.needed]).size:
+            total = float(log_sum_exp(observed.copy()))
+            kept[part.row] = np.logaddexp(kept[part.row], total)
             rows = np.empty((len(observed), len(window.sizes) + 1), dtype)
             rows[:, :-1], rows[:, -1] = part.slopes[:, part.needed].T, observed - total
             magnitude[part.row] = max(magnitude[part.row], (abs(rows[:, :-1]) @ typical_shift).max())
@@ -77,6 +79,7 @@ def log_mixtures(parts: Iterable[Terms], loci: int, window: Window, null: Relabe
                 multiply()
     if batch:
         multiply()
-    for row in range(loci):
+    for row in range(loci if null.count else 0):
+        scores[row, 1:] += scores[row, 0] - kept[row]  # for the terms left out, so that a tie stays a tie
         settle_ties(scores[row], magnitude[row], dtype)
     return scores
