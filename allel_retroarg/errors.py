@@ -39,5 +39,5 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
 def listing(items: Iterable[object], most: int = 5) -> str:
     """The first few items for a message, with a count of the rest."""
     texts = [str(item) for item in items]
-    shown = ", ".join(text if len(text) <= 60 else f"{text[:57]}..." for text in texts[:most])
+    shown = ", ".join(text if len(text) <= 250 else f"{text[:250]}..." for text in texts[:most])
     return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown or "none"

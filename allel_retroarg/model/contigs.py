@@ -45,7 +45,7 @@ def match_contig(name: str, present: Iterable[str], source: str, autosomes: int 
 def parse_region(text: str) -> Interval:
     """Read `CHR`, `CHR:A-B`, `CHR:A-` or `CHR:A`. Positions may have commas, or the unit kb or Mb."""
     chrom, _, span = text.strip().rpartition(":")
-    if not chrom and span:
+    if span and ":" not in text:
         return Interval(span)
     if not chrom or not (found := _RANGE.fullmatch(span.strip())):
         raise InputError(f"The region {text!r} cannot be read. Write CHR or CHR:START-END, as in 20:1000000-2000000.")

@@ -99,7 +99,7 @@ class ArraySource:
             raise InputError(f"The genotypes must be whole allele numbers, with -1 for missing, not {values.dtype}.")
         self._values = values
         self._mask = getattr(genotypes, "mask", None) if wrapped else None
-        self._phased = getattr(genotypes, "is_phased", None) if phased is None and wrapped else phased
+        self._phased: Any = getattr(genotypes, "is_phased", None) if phased is None and wrapped else phased
         if np.ndim(self._phased) and tuple(np.shape(self._phased)) != shape[:2]:
             raise InputError(f"`phased` must be True, False or of the shape {shape[:2]}, not {np.shape(self._phased)}.")
         self._people = None if people is None else np.asarray(people, np.intp)
@@ -123,6 +123,7 @@ class ArraySource:
                 values = values.astype(np.promote_types(values.dtype, np.int8))
                 values[..., 1][haploid[:, None] & (values[..., 1] < 0)] = ABSENT
         values = self._choose(values)
+        phased: np.ndarray | None
         if np.ndim(self._phased):
             phased = self._choose(_rows(self._phased, start, stop)).astype(bool)
         else:

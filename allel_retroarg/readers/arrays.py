@@ -25,6 +25,7 @@ from allel_retroarg.readers.store import (
 
 _VCF_ZARR = ["call_genotype", "sample_id", "variant_contig", "variant_position", "contig_id"]
 _CALLSET = ["calldata/GT", "samples", "variants/CHROM", "variants/POS"]
+_SMALL_CHUNK = 1000  # alleles
 
 
 @contextmanager
@@ -65,19 +66,27 @@ class ArrayFile(GenotypeFile):
                 lengths = zip(_texts(self._get("contig_id")), self._get("contig_length").tolist(), strict=True)
                 self.contig_lengths = {name: length for name, length in lengths if length > 0}
 
-    def _whole(self, key: str) -> Any:
-        """An array. Zarr reads a lost chunk as its fill value, so one that declares none must have every chunk."""
+    def _require_chunks(self, key: str, warnings: list[str]) -> None:
+        """Zarr leaves out a chunk of zeros, and so reads a lost chunk as zeros. Only a small one is likely to be so."""
         array = self._arrays[key]
-        if getattr(array, "fill_value", 0) is None and array.size and array.nchunks_initialized < array.nchunks:
-            raise InputError(f"{self.name}: {key} lacks some of its chunks. Make or copy the store again.")
-        return array
+        shape, sides = np.array(array.shape), np.array(getattr(array, "shards", None) or array.chunks)
+        for place in np.ndindex(*-(-shape // sides)):
+            if not (chunk := self.paths[0] / key / array.metadata.encode_chunk_key(place)).exists():
+                size = np.minimum(sides, shape - sides * place).prod()
+                if array.ndim == 1 or size >= max(np.minimum(sides, shape).prod() / 2, _SMALL_CHUNK):
+                    raise InputError(f"{chunk}: is absent, so the store is incomplete. Make or copy it again.")
+                warnings.append(f"{chunk}: is absent, as may others be, and is read as all REF. Is the store whole?")
+                return
 
     def _get(self, key: str) -> np.ndarray:
-        return np.asarray(self._whole(key)[:])
+        return np.asarray(self._arrays[key][:])
 
     def load(self, request: Request) -> Part:
         with _decoding(self.name):
-            genotypes = self._whole("calldata/GT" if self._is_callset else "call_genotype")
+            calls, _, _, positions, *_ = _CALLSET if self._is_callset else _VCF_ZARR
+            for key in (calls, positions) if self.paths else ():
+                self._require_chunks(key, request.warnings)
+            genotypes = self._arrays[calls]
             variants, failed = self._callset_variants() if self._is_callset else self._zarr_variants()
             if tuple(genotypes.shape[:2]) != (variants.height, len(self.people.ids)):
                 raise InputError(
@@ -87,8 +96,8 @@ class ArrayFile(GenotypeFile):
             phased: Any = None
             if "call_genotype_phased" in self._arrays:
                 local = request.options.phased is None and any(f"call_{f}" in self._arrays for f in ("PS", "PID"))
-                phased = False if local else self._whole("call_genotype_phased")
-            masks = [(self._whole(self._prefix + field), least) for field, least in request.options.masks.items()]
+                phased = False if local else self._arrays["call_genotype_phased"]
+            masks = [(self._arrays[self._prefix + field], least) for field, least in request.options.masks.items()]
         variants = variants.with_columns(
             id=pl.when(~pl.col("id").is_in([".", ""])).then("id"),
             row=pl.int_range(pl.len(), dtype=pl.Int64),
@@ -112,7 +121,7 @@ class ArrayFile(GenotypeFile):
     def _zarr_variants(self) -> tuple[pl.DataFrame, np.ndarray]:
         chrom = _texts(self._get("contig_id")).gather(self._get("variant_contig").astype(np.int64))
         alleles = list(self._get("variant_allele").T) if "variant_allele" in self._arrays else []
-        failed = np.zeros(len(chrom), bool)
+        failed: Any = np.zeros(len(chrom), bool)
         if "variant_filter" in self._arrays:
             failed = self._get("variant_filter")[:, (_texts(self._get("filter_id")) != "PASS").to_numpy()].any(axis=1)
         return self._frame(chrom, "variant_position", "variant_id", alleles), failed

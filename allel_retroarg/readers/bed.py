@@ -31,18 +31,16 @@ def fam_people(table: Table) -> People:
     return People(table.name, [row[0] for row in table.rows], [row[1] for row in table.rows])
 
 
-def plink_variants(frame: pl.DataFrame, path: Path, **place: str | None) -> pl.DataFrame:
-    """The marker table of a .bim, .map or .pvar, given the places of `chrom`, `id`, `pos` and perhaps `cm`."""
-    chrom, name = pl.col(place["chrom"] or ""), pl.col(place["id"] or "")
-    pos = numbers(frame, place["pos"] or "", path, "position", whole=True)
-    cm = frame[place["cm"]].cast(pl.Float64, strict=False).fill_nan(None) if place.get("cm") else None
+def plink_variants(frame: pl.DataFrame, path: Path, pos: str, cm: str | None, ids: str = "1") -> pl.DataFrame:
+    """The marker table of a .bim, .map or .pvar, from the columns of `split_blanks` that are named."""
+    chrom, name = pl.col("0"), pl.col(ids)
     return frame.select(
         chrom=chrom,
-        pos=pl.when(chrom == "0").then(0).otherwise(pos),
+        pos=pl.when(chrom == "0").then(0).otherwise(numbers(frame, pos, path, "position", whole=True)),
         id=pl.when(name != ".").then(name),
         row=pl.int_range(pl.len(), dtype=pl.Int64),
         reason=pl.lit(None, pl.String),
-        cm=pl.lit(cm, pl.Float64),
+        cm=(pl.col(cm) if cm else pl.lit(None)).cast(pl.Float64, strict=False).fill_nan(None),
     )
 
 
@@ -50,7 +48,7 @@ def read_bim(path: Path) -> pl.DataFrame:
     frame = split_blanks(read_text(path), 6)
     cm, pos, first, second = (None, "2", "3", "4") if frame["5"].is_null().all() else ("2", "3", "4", "5")
     require_width(frame, int(second) + 1, path, "contig, ID, cM, bp and two alleles")
-    variants = plink_variants(frame, path, chrom="0", id="1", cm=cm, pos=pos)
+    variants = plink_variants(frame, path, pos, cm)
     return variants.with_columns(alleles=frame[second] + "\t" + frame[first])  # the first is the one that is counted
 
 
@@ -74,8 +72,9 @@ class BedFile(GenotypeFile):
         row_bytes = -(-width // 4)
         if (size := bed.stat().st_size) != 3 + rows * row_bytes:
             raise InputError(
-                f"{bed}: has {size:,} bytes, but the {variants.height:,} markers of {bim.name} and the {people:,} people "
-                f"of {fam.name} need {3 + rows * row_bytes:,}. One is cut short or from another set: copy all three again."
+                f"{bed}: has {size:,} bytes, but the {variants.height:,} markers of {bim.name} and the {people:,} "
+                f"people of {fam.name} need {3 + rows * row_bytes:,}. One of the files is cut short or from another "
+                "set: copy all three again."
             )
         if width % 4:  # a list that is a line or two short fits the same size, and shifts every later name
             with bed.open("rb") as file:

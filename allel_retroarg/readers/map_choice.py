@@ -99,7 +99,8 @@ class MapChoice:
                 f"{points[''][0]}: names no contig, but the genotypes have {listing(positions)}. Choose one with "
                 "--region, or give a map for each, with the contig in a column or in the file's name, as in chr1."
             )
-        maps, contigs, bare = {}, {}, []
+        contigs: dict[str, dict[str, Any]] = {}
+        maps, bare = {}, []
         for chrom, pos in positions.items():
             key = contig_key(chrom, autosomes)
             found = points.get(key) or points.get("x" if key in _PARTS_OF_X else "") or points.get("")
@@ -132,7 +133,7 @@ class MapChoice:
             )
         if not _USUAL_RATES[0] <= one.mean_rate <= _USUAL_RATES[1]:
             self._warnings.append(
-                f"{name}: implies an unusual {one.mean_rate:.2g} cM/Mb on contig {chrom}. Check it, or give --map-units."
+                f"{name}: implies an unusual {one.mean_rate:.2g} cM/Mb on contig {chrom}. Check its units."
             )
 
     def _report_bare(self, bare: list[str], contigs: int) -> None:
@@ -149,5 +150,5 @@ class MapChoice:
             )
         else:
             self._warnings.append(
-                f"{self._name}: has no map of contig {listing(bare)}, where {DEFAULT_CM_PER_MB:g} cM/Mb is assumed.{hint}"
+                f"{self._name}: lacks contig {listing(bare)}, where {DEFAULT_CM_PER_MB:g} cM/Mb is assumed.{hint}"
             )

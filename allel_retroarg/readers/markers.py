@@ -116,7 +116,7 @@ class Sieve:
             seen.add(chrom)
 
     def add_survey(self, survey: "Survey") -> None:
-        """Keep the survey's figures as columns, name unnamed alleles, and refuse a call of an allele that is not listed."""
+        """Keep the survey's figures as columns, name unnamed alleles, and refuse a call of an unlisted allele."""
         frame = self.frame.with_columns(pl.Series(name, values) for name, values in survey.markers.items())
         if frame["alleles"].has_nulls():
             numbered = pl.int_ranges(pl.col("highest").cast(pl.Int64) + 1).cast(pl.List(pl.String)).list.join("\t")
@@ -124,8 +124,8 @@ class Sieve:
         beyond = frame.filter(pl.col("highest") > 1, pl.col("highest") > pl.col("alleles").str.count_matches("\t"))
         for row in beyond.head(1).iter_rows(named=True):
             raise InputError(
-                f"{self._names[row['part']]}, at {row['chrom']}:{row['pos']}: a call has allele {row['highest']}, which "
-                "is not listed. Make the file again; for scikit-allel's read_vcf, with a higher alt_number."
+                f"{self._names[row['part']]}, at {row['chrom']}:{row['pos']}: a call has allele {row['highest']}, "
+                "which is not listed. Make the file again; for scikit-allel's read_vcf, with a higher alt_number."
             )
         self.frame = frame
 

@@ -39,9 +39,9 @@ def describe_missingness(
         "examples": [f"{chrom}:{pos}" for chrom, pos in markers.filter(uneven).select("chrom", "pos").head().rows()],
     }
     if entry["differs"] or uneven.sum() > 1e-4 * len(uneven):
+        where = f", and most clearly at {listing(entry['examples'], 3)}" if uneven.any() else ""
         warnings.append(
             f"Calls are missing unevenly: {entry['rate_cases']:.2%} in cases and {entry['rate_controls']:.2%} in "
-            f"controls, with a clear difference at {uneven.sum():,} kept markers. Check that peaks survive a higher "
-            "--min-call-rate."
+            f"controls{where}. Check that peaks survive a higher --min-call-rate."
         )
     return entry

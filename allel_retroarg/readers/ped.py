@@ -58,7 +58,7 @@ class PedFile(GenotypeFile):
         frame = split_blanks(read_text(self.paths[1]), 4).filter(~pl.col("0").str.starts_with("#"))
         cm, pos = (None, "2") if frame["3"].is_null().all() else ("2", "3")
         require_width(frame, int(pos) + 1, self.paths[1], "contig, ID, cM and bp")
-        variants = plink_variants(frame, self.paths[1], chrom="0", id="1", cm=cm, pos=pos)
+        variants = plink_variants(frame, self.paths[1], pos, cm)
         markers, people = variants.height, len(request.people)
         spool, spellings = Spool(people, request.work_dir), _Spellings()
         place = {person: k for k, person in enumerate(request.people.tolist())}
@@ -98,8 +98,8 @@ class PedFile(GenotypeFile):
             return spellings.by_letter.take(np.frombuffer(b"".join(cells), np.uint8))  # two letters to a call, as in AG
         if len(cells) != 2 * markers:
             raise InputError(
-                f"{self.name}, line {line}: has {len(cells):,} alleles after its six columns, but the {markers:,} markers "
-                f"of {self.paths[1].name} need {2 * markers:,}. One of the two is cut short: copy both again."
+                f"{self.name}, line {line}: has {len(cells):,} alleles after its six columns, but "
+                f"{self.paths[1].name} asks for {2 * markers:,}. One of the two is cut short: copy both again."
             )
         return np.fromiter(map(spellings.__getitem__, cells), np.uint16, len(cells))
 

@@ -16,6 +16,7 @@ from allel_retroarg.readers.bed import plink_variants, read_bim
 from allel_retroarg.readers.sheet import People
 from allel_retroarg.readers.store import (
     FAILED_FILTER,
+    TOO_MANY_ALLELES,
     GenotypeFile,
     Handle,
     Part,
@@ -75,15 +76,13 @@ def _read_pvar(path: Path, text: str, keep_filtered: bool) -> pl.DataFrame:
         raise InputError(f"{path}: its header lacks one of POS, ID, REF and ALT. Export it again.")
     frame = split_blanks(text[header.end() :], len(place), text.count("\n", 0, header.end()) + 1)
     require_width(frame, len(place), path, ", ".join(place))
-    variants = plink_variants(frame, path, chrom="0", id=place["ID"], pos=place["POS"], cm=place.get("CM"))
+    variants = plink_variants(frame, path, place["POS"], place.get("CM"), place["ID"])
     variants = variants.with_columns(
         alleles=frame[place["REF"]] + "\t" + frame[place["ALT"]].str.replace_all(",", "\t")
     )
     failed = ~frame[place["FILTER"]].is_in(["PASS", "."]) if "FILTER" in place and not keep_filtered else False
     too_many = pl.col("alleles").str.count_matches("\t") >= MOST_ALLELES
-    reason = (
-        pl.when(failed).then(pl.lit(FAILED_FILTER)).when(too_many).then(pl.lit(f"more than {MOST_ALLELES} alleles"))
-    )
+    reason = pl.when(failed).then(pl.lit(FAILED_FILTER)).when(too_many).then(pl.lit(TOO_MANY_ALLELES))
     return variants.with_columns(reason=reason)
 
 

@@ -77,7 +77,7 @@ def close_pairs(centred: np.ndarray, called: np.ndarray, least: float) -> list[t
     for one, other in np.concatenate(candidates)[:MOST_PAIRS].tolist():
         both = called[:, one] & called[:, other]
         first, second = centred[both, one], centred[both, other]
-        fewer = len(first) - max(np.count_nonzero(first), np.count_nonzero(second))
+        fewer = min(int((first == 0).sum()), int((second == 0).sum()))
         kinship = 0.5 - int(np.square(first - second).sum()) / (4 * max(fewer, 1))
         if kinship > least and fewer:
             found.append((one, other, round(float(kinship), 3)))

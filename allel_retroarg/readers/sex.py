@@ -68,7 +68,7 @@ def identify_genome(species: str | int | None, build: str | None, lengths: Mappi
 
 @dataclass(frozen=True)
 class XChromosome:
-    """`sex_linked` and `lost`, the heterozygous calls of males that become missing, have a value for each marker of X."""
+    """`sex_linked` and `lost` (males' heterozygous calls, which become missing) have a value for each marker of X."""
 
     male: np.ndarray
     sex_linked: np.ndarray

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from allel_retroarg.errors import InputError
-from allel_retroarg.model.genotypes import Calls, pairs, unpair
+from allel_retroarg.model.genotypes import MOST_ALLELES, Calls, pairs, unpair
 from allel_retroarg.readers.options import Options
 from allel_retroarg.readers.regions import Regions
 from allel_retroarg.readers.sheet import People
@@ -19,6 +19,7 @@ from allel_retroarg.readers.table import Table
 
 BLOCK_CALLS = 2**19  # calls handled at a time: few enough to stay in the processor's cache
 FAILED_FILTER = "failed FILTER"
+TOO_MANY_ALLELES = f"more than {MOST_ALLELES} alleles"
 _GLANCE = 128  # people enough to tell a common marker from a rare one
 
 

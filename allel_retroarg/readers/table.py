@@ -57,7 +57,7 @@ def fam_table(name: str, rows: Iterable[tuple[int, list[str]]]) -> Table:
     table = _tidy(name, rows, " ")
     if not table.rows:
         raise InputError(f"{name}: lists no people. Copy or export it again.")
-    width = len(table.rows[0])
+    width = max(map(len, table.rows))
     for line, row in zip(table.lines, table.rows, strict=True):
         if len(row) < max(min(width, 6), 5):
             raise InputError(
@@ -66,7 +66,7 @@ def fam_table(name: str, rows: Iterable[tuple[int, list[str]]]) -> Table:
             )
         if row[4] == "0":  # PLINK's unknown sex, which must not be a number when sex is a covariate
             row[4] = "NA"
-    return Table(name, table.rows, table.lines, " ", FAM_COLUMNS + [f"PHENO{k + 1}" for k in range(width - 5)])
+    return Table(name, table.rows, table.lines, "", FAM_COLUMNS + [f"PHENO{k + 1}" for k in range(width - 5)])
 
 
 def split_table(name: str, text: str, delimiter: str) -> Table:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from allel_retroarg.errors import InputError
@@ -35,7 +34,8 @@ def read_header(path: Path) -> Header:
                 f"{path}: is not a VCF or BCF: it does not start with ##fileformat. "
                 "Genotypes may also be a .bed, .pgen, .ped or VCF Zarr store."
             )
-        meta, line = [], b""
+        meta: list[bytes] = []
+        line = b""
         for line in file:
             if meta and not line.startswith(b"##") and line.strip():
                 break
@@ -60,13 +60,3 @@ def read_header(path: Path) -> Header:
             contigs[name[1]] = int(length[1]) if length else 0
     fields = frozenset(re.findall(r"^##FORMAT=<ID=([^,>]*)", text, re.MULTILINE))
     return Header(is_text, columns[9:], contigs, fields, "##source=PLINK" in text, len(meta) + 1)
-
-
-def describe_line(path: Path, header: Header, record: int) -> str | None:
-    """What is wrong with the columns of a record of a text VCF, counted from 0; None if they are in order."""
-    with reading(path), open_bytes(path) as file:
-        line = next(islice(file, header.lines + record, None), b"").rstrip(b"\r\n")
-    found, wanted = line.rstrip(b"\t").count(b"\t") + 1, len(header.samples) + 9
-    if found == wanted or not line.strip(b"\t"):
-        return None
-    return f"has {found:,} columns divided by tabs, where the header has {wanted:,}"
