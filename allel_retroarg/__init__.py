@@ -15,6 +15,8 @@ _HOMES = {
     "InputError": "errors",
     "LimitError": "errors",
     "Model": "model.penetrance",
+    "NormalPenetrance": "model.penetrance",
+    "OrdinalPenetrance": "model.penetrance",
     "RetroargError": "errors",
     "ScanResult": "mapping.result",
     "Study": "model.study",
