@@ -49,8 +49,8 @@ def tidy_calls(values: np.ndarray, phased: np.ndarray | None = None) -> tuple[Ca
         alleles[..., 0] = values[..., 0]
         alleles[..., 1] = values[..., 1] if values.shape[2] == 2 else ABSENT
     half = np.zeros(alleles.shape[:2], bool)
-    if alleles.size and alleles.min() < 0:
-        cells = pairs(alleles)
+    cells = pairs(alleles)
+    if np.count_nonzero(alleles < 0) != 2 * np.count_nonzero(cells == MISSING):
         no_first, diploid = (cells & 128) != 0, (cells >> 8) != ABSENT
         no_second = (cells < 0) & diploid
         half = (no_first != no_second) & diploid

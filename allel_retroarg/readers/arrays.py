@@ -40,7 +40,7 @@ def _decoding(name: str) -> Iterator[None]:
 
 def _texts(values: np.ndarray) -> pl.Series:
     cells = values.tolist()
-    return pl.Series([cell.decode() if isinstance(cell, bytes) else str(cell) for cell in cells], dtype=pl.String)
+    return pl.Series(cells if not cells or isinstance(cells[0], str | bytes) else list(map(str, cells))).cast(pl.String)
 
 
 class ArrayFile(GenotypeFile):

@@ -2,7 +2,7 @@
 
 cyvcf2's own iterator crashes on a bad record of an undeclared contig, ends quietly at damage under an index, and
 ignores surplus columns. So the lines are cut here. Ordinary calls are decoded a block at a time, which is also several
-times faster, and cyvcf2 parses the records that have others or that need masks.
+times faster, and cyvcf2 parses the records that have others.
 """
 
 import os
@@ -15,7 +15,7 @@ import numpy as np
 
 from allel_retroarg.errors import InputError
 from allel_retroarg.model.contigs import LAST_POSITION
-from allel_retroarg.model.genotypes import ABSENT, MOST_ALLELES
+from allel_retroarg.model.genotypes import ABSENT, MISSING, MOST_ALLELES, pairs
 from allel_retroarg.readers.bgzf import Index, open_bytes
 from allel_retroarg.readers.text import reading
 from allel_retroarg.readers.vcf_header import FIXED_COLUMNS, Header
@@ -53,6 +53,21 @@ def decode_heads(heads: np.ndarray, bare: np.ndarray) -> tuple[np.ndarray, np.nd
     return alleles, phased, understood & valid.reshape(len(heads), -1).all(axis=1)
 
 
+def field_values(text: np.ndarray, after: np.ndarray, is_tab: np.ndarray, place: int) -> np.ndarray | None:
+    """Each call's number in field `place`, or NaN if it has none; None unless all are whole and under 1,000."""
+    marks = np.flatnonzero(is_tab | (text == _COLON))
+    calls = np.flatnonzero(is_tab[marks])
+    before = np.minimum(calls[:-1] + place, calls[1:] - 1)
+    length = np.where(before == calls[:-1] + place, marks[before + 1] - marks[before] - 1, 0)
+    digits = after[marks[before]].view(np.uint8).reshape(-1, 4)
+    length[(length == 1) & (digits[:, 0] == _DOT)] = 0
+    values, plain = np.zeros(len(length)), length.max() < 4
+    for k in range(3):
+        digit, used = digits[:, k] - np.uint8(_ZERO), length > k
+        values, plain = np.where(used, 10 * values + digit, values), plain and not (used & (digit > 9)).any()
+    return np.where(length > 0, values, np.nan) if plain else None
+
+
 class TextParser:
     def __init__(self, path: Path, header: Header, found: Collector) -> None:
         self._path, self._header, self._found, self._width = path, header, found, len(header.samples)
@@ -60,6 +75,7 @@ class TextParser:
         self._columns = None if np.array_equal(people, np.arange(self._width)) else people
         self._heads = np.zeros((found.spool.window, len(people)), "<u4")
         self._bare = np.zeros(len(self._heads), bool)
+        self._low = np.zeros(self._heads.shape if found.masks else 0, bool)
         self._lines: list[tuple[int, list[bytes]]] = []  # of the held records
         self._index: Index | None = None
         self._parser: Any = None
@@ -78,7 +94,7 @@ class TextParser:
                 alleles = [ref] if alt == "." else [ref, *alt.split(",")]
                 passed = cells[6] in (b"PASS", b".")
                 if found.add(chrom, pos, None if name == "." else name, alleles, passed, formats[cells[8]]):
-                    self._hold(number, cells)
+                    self._hold(number, cells, formats[cells[8]])
         if self._lines:
             self._write()
 
@@ -114,7 +130,7 @@ class TextParser:
                 raise self._fault(number, cells, f"has the POS {cells[1][:20].decode(errors='replace')!r}")
             yield number, cells[0].decode(errors="replace"), pos, cells
 
-    def _hold(self, number: int, cells: list[bytes]) -> None:
+    def _hold(self, number: int, cells: list[bytes], fields: list[str]) -> None:
         at, calls = len(self._lines), cells[9].rstrip() + b"\t"
         self._lines.append((number, cells))
         self._bare[at] = bare = len(calls) == 4 * self._width
@@ -123,13 +139,21 @@ class TextParser:
             self._heads[at] = heads if self._columns is None else heads.take(self._columns)
             if self._columns is not None and ((heads & 0xFF002000) != 0x09002000).any():  # a tab between, or none after
                 self._heads[at] = 0  # the calls of people who are left out shift these
-        elif not self._found.masks:
-            calls = b"\t%b\0\0\0" % calls
-            tabs = np.flatnonzero(np.frombuffer(calls, np.uint8) == _TAB)[:-1]
+        else:
+            text = np.frombuffer(b"\t%b\0\0\0" % calls, np.uint8)
+            is_tab = text == _TAB
+            tabs = np.flatnonzero(is_tab)[:-1]
             if len(tabs) != self._width:
                 raise self._fault(number, cells, "")
-            everywhere = np.ndarray(len(calls) - 4, "<u4", calls, offset=1, strides=(1,))
-            self._heads[at] = everywhere[tabs if self._columns is None else tabs[self._columns]]
+            after = np.ndarray(len(text) - 4, "<u4", text, offset=1, strides=(1,))  # the four bytes after each place
+            self._heads[at] = after[tabs if self._columns is None else tabs[self._columns]]
+            for field, least in self._found.masks.items():
+                if field in fields:
+                    values = field_values(text, after, is_tab, fields.index(field))
+                    if values is None:
+                        self._heads[at] = 0
+                    else:
+                        self._low[at] |= (values if self._columns is None else values[self._columns]) < least
         if len(self._lines) == len(self._heads):
             self._write()
 
@@ -137,7 +161,9 @@ class TextParser:
         count = len(self._lines)
         alleles, phased, understood = decode_heads(self._heads[:count], self._bare[:count])
         if self._found.masks:
-            understood &= self._bare[:count]
+            low = self._low[:count] & understood[:, None] & (alleles[..., 0] >= 0)
+            self._found.masked_calls += int(low.sum())
+            pairs(alleles)[low], self._low[:] = MISSING, False
         row = np.empty((alleles.shape[1], 3), np.int16)
         for at in np.flatnonzero(~understood).tolist():
             self._parse(at, row)

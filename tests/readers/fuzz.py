@@ -109,7 +109,8 @@ def main(folder, seed, rounds):
         for trial in range(rounds):
             rng, damage = random.Random(f"{seed} {path.name} {trial}"), (cut, corrupt, reorder, corrupt)[trial % 4]
             print(path.name, damage.__name__, trial, flush=True)
-            inside = trial % 4 == 3 and original.startswith(b"\x1f\x8b\x08\x04")  # damage that the CRC cannot show
+            # Damage from before compression, which no CRC shows. Such a BCF could not have been indexed.
+            inside = trial % 4 == 3 and original.startswith(b"\x1f\x8b\x08\x04") and path.name != "i.bcf"
             damaged = bgzf(damage(gzip.decompress(original), rng)) if inside else damage(original, rng)
             write(path, damaged)
             total += 1

@@ -33,12 +33,12 @@ def write(path, text):
 
 def bgzf(data, block=2000):
     """BGZF in small blocks, with its end marker."""
-    packed = b""
+    packed = bytearray()
     for piece in [data[at : at + block] for at in range(0, len(data), block)] + [b""]:
         body = zlib.compress(piece, wbits=-15)
         packed += bytes.fromhex("1f8b08040000000000ff060042430200") + struct.pack("<H", len(body) + 25)
         packed += body + struct.pack("<II", zlib.crc32(piece), len(piece))
-    return packed
+    return bytes(packed)
 
 
 def vcf_text(samples, records, meta=""):
@@ -85,7 +85,7 @@ class Toy:
         ]
 
     def text(self, mark="/", meta=""):
-        contigs = "".join(f"##contig=<ID={name}>\n" for name in dict.fromkeys(self.chrom) if name not in meta)
+        contigs = "".join(f"##contig=<ID={name}>\n" for name in dict.fromkeys(self.chrom) if f"ID={name}," not in meta)
         return vcf_text(self.samples, self.records(mark), meta + contigs)
 
     def vcf(self, path, mark="/", meta=""):
@@ -124,7 +124,7 @@ class Toy:
     def bcf(self, path):
         return to_bcf(self.vcf(path.with_suffix(".source.vcf")), path)
 
-    def vcz(self, path):
+    def vcz(self, path, rows=24):
         group = pytest.importorskip("zarr").open_group(path, mode="w", zarr_format=2)
         contigs = list(dict.fromkeys(self.chrom))
         arrays = {
@@ -136,7 +136,7 @@ class Toy:
             "variant_allele": np.array([["A", "C", ""]] * len(self.pos)),
         }
         for name, data in arrays.items():
-            chunks, config = (24, *data.shape[1:]), {"write_empty_chunks": True}
+            chunks, config = (rows, *data.shape[1:]), {"write_empty_chunks": True}
             group.create_array(name, data=data, chunks=chunks, fill_value=None, config=config)
         return path
 

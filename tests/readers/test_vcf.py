@@ -73,6 +73,9 @@ def test_masks_by_quality_and_depth(read, tmp_path):
     assert calls(read(record, min_gq=20)) == [[[-1, -1], [0, 1], [1, 1], [0, 0]]]
     study = read(GOOD, record, min_gq=20, min_dp=10)
     assert calls(study)[1] == [[-1, -1], [-1, -1], [1, 1], [0, 0]] and study.audit["calls"]["masked"] == 2
+    for odd in ("1/1:19:120", "1/1:19.5:120", "1/1:19:1200"):
+        record = f"1 100 . A C . GT:GQ:DP {odd} 0/1 1:99:100 0/1:100:99"
+        assert calls(read(record, min_gq=20, min_dp=100)) == [[[-1, -1], [0, 1], [1, -2], [-1, -1]]]
     with pytest.raises(ra.InputError, match="has no GQ"):
         ra.read_study(toy().bed(tmp_path / "x.bed"), min_gq=20)
 
