@@ -38,8 +38,9 @@ def _solve_tilt(odds: np.ndarray, groups: np.ndarray, sizes: np.ndarray, cases: 
                 variance[h] += size * control * (1 - control)
         reach, worst = 1.0 if step < 100 else 0.1, 0.0
         for h in range(count):
-            move = min(max((cases - mean[h]) / (variance[h] + 1e-9), -reach), reach)
-            worst = max(worst, move * move * variance[h])
+            move = (cases - mean[h]) / (variance[h] + 1e-9)
+            worst = max(worst, move * (cases - mean[h]))
+            move = min(max(move, -reach), reach)
             tilt[h] *= (2 + move) / (2 - move)
         if worst < 1e-4:  # the step just taken squares this, and the result is flat at the solution
             break
@@ -90,6 +91,11 @@ def binary_offset(
                     for h in range(count):
                         here[h] = here[h] * (1 - rare[h]) + below[h] * rare[h]
         ways = math.lgamma(people + 1) - math.lgamma(cases[k] + 1) - math.lgamma(controls + 1)
+        if not exact:  # the same series for the coefficient cancels the error when the odds are nearly equal
+            p = cases[k] / people
+            spread = people * p * (1 - p)
+            ways = math.log(_density_at_mean(spread, spread * (1 - 2 * p), spread * (1 - 6 * p * (1 - p))))
+            ways -= cases[k] * math.log(p) + controls * math.log(1 - p)
         for h in range(count):
             density = chance[fewer + 1, h] if exact else _density_at_mean(k2[h], k3[h], k4[h])
             total[h] += math.log(density) - cases[k] * math.log(tilt[h]) - ways

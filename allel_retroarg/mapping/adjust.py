@@ -37,7 +37,8 @@ def adjust(phenotype: Phenotype) -> tuple[np.ndarray, np.ndarray]:
         )
     if binary:
         return strata, trait.astype(np.uint8)
-    return strata, np.rint((residual - residual.min()) * (TOP_SCORE / np.ptp(residual))).astype(np.uint8)
+    scaled = (residual - residual.min()) * (TOP_SCORE / np.ptp(residual))
+    return strata, (scaled + 0.500001).astype(np.uint8)  # a median falls on the half, where rounding must not decide
 
 
 def centre(values: np.ndarray, strata: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

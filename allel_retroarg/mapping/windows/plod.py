@@ -103,7 +103,7 @@ def _binary_pairs(weights: Weights, window: Window, loci: list[Locus]) -> np.nda
                 for top in range(0, groups, strip):
                     np.matmul(form[top : top + strip, top:], shifts[top:], out=product[top : top + strip])
                 row[columns] = np.einsum("gq,gq->q", product, shifts[:-1])
-        typical_shift = np.sqrt(window.sizes).astype(dtype)
+        typical_shift: np.ndarray = np.sqrt(window.sizes).astype(dtype)
         for row, total, form in zip(rows, observed, forms, strict=True):
             # Terms of either sign round independently, so they add in quadrature within a row.
             by_group = np.sqrt(np.einsum("gh,gh,h->g", form, form, np.r_[typical_shift**2, dtype(1)]))
@@ -117,7 +117,8 @@ def _pair_form(weights: Weights, window: Window, locus: Locus) -> tuple[float, n
     """The observed sum, and the upper triangle (groups, groups + 1) of its form, with the slopes as a last column."""
     groups, cases = len(window.sizes), window.totals(weights.null.scores)
     copies = np.ascontiguousarray(weights.by_status(window).transpose(1, 2, 0))
-    form, slope, total = np.zeros((groups, groups + 1), precision(weights.null)), np.zeros(groups), 0.0
+    form: np.ndarray = np.zeros((groups, groups + 1), precision(weights.null))
+    slope, total = np.zeros(groups), 0.0
     step = max(BLOCK_RATIOS // (9 * groups), 1)
     for first in range(0, groups, step):
         leaders = np.arange(first, min(first + step, groups))

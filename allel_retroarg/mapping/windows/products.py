@@ -71,7 +71,7 @@ def log_mixtures(parts: Iterable[Terms], loci: int, window: Window, null: Relabe
         if null.count and (observed := part.observed[part.needed]).size:
             total = float(log_sum_exp(observed.copy()))
             kept[part.row] = np.logaddexp(kept[part.row], total)
-            rows = np.empty((len(observed), len(window.sizes) + 1), dtype)
+            rows: np.ndarray = np.empty((len(observed), len(window.sizes) + 1), dtype)
             rows[:, :-1], rows[:, -1] = part.slopes[:, part.needed].T, observed - total
             magnitude[part.row] = max(magnitude[part.row], (abs(rows[:, :-1]) @ typical_shift).max())
             batch.append((part.row, total, rows))
