@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -35,9 +36,19 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _show_help(context: typer.Context, wanted: bool) -> None:
+    if wanted:
+        typer.echo(context.get_help())
+        raise typer.Exit
+
+
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+    # Typer's own flag loads pydantic whenever it is absent, which doubles the time of a subcommand's help.
+    show_help: Annotated[
+        bool, typer.Option("-h", "--help", callback=_show_help, is_eager=True, help="Show this message and exit.")
     ] = False,
 ) -> None:
     """Map untyped founder mutations from case-control genotypes."""
@@ -52,7 +63,7 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    app.callback()(_root)
+    app.callback(add_help_option=False)(_root)
     for name in COMMANDS:
         app.command(name)(getattr(import_module(f"{__package__}.{name}"), name))
     return app
@@ -94,8 +105,9 @@ def main() -> None:
     status = run()
     if status == INTERRUPTED:
         typer.echo("Interrupted.", err=True)
-        # A normal exit would wait for the threads that are inside kernels, and only then remove temporary files.
-        atexit._run_exitfuncs()
-        sys.stdout.flush()
-        os._exit(status)
-    sys.exit(status)
+    # A normal exit would wait for any threads that are inside kernels, then spend half a second taking Numba apart.
+    atexit._run_exitfuncs()  # removes temporary files
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):  # closed by the other end of a pipe, or from the start
+            stream.flush()
+    os._exit(status)

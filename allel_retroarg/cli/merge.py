@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from allel_retroarg.cli.report import BigwigOption, FiguresOption, GenesOption, GwasOption
-from allel_retroarg.cli.scan import OutOption, QuietOption, print_summary
+from allel_retroarg.cli.scan import OutOption, QuietOption, files_of_run, print_summary
 
 
 def merge(
@@ -23,7 +23,7 @@ def merge(
     from allel_retroarg.readers.genes import read_genes
 
     parts = [export.read_results(run) for run in runs]
-    protected = [*runs, *(path for run in runs for path in export.output_paths(run)), *filter(None, [genes])]
+    protected = [*(path for run in runs for path in files_of_run(run)), *filter(None, [genes])]
     result = merge_results(parts, names=runs)
     gene_table = read_genes(genes) if genes else None
     written = export.write_results(

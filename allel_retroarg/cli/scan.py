@@ -64,7 +64,7 @@ def scan(
     threads = check_options(method, window, permutations, refine, seed, threads)
     model = _model(disease_frequency, penetrance, generations, mutation_probability)
     earlier = [_saved_peak(name) for name in condition_peak or ()]
-    protected = [*inputs.paths(), *filter(None, [genes]), *(p for run, _ in earlier for p in export.output_paths(run))]
+    protected = [*inputs.paths(), *filter(None, [genes]), *(p for run, _ in earlier for p in files_of_run(run))]
     formats = {"figures": figures, "bigwig": bigwig, "gwas": gwas}
     export.check_outputs(out, protected, **formats)
     conditions = [*(condition or ()), *(export.read_results(run).copies(peak) for run, peak in earlier)]
@@ -98,6 +98,13 @@ def print_summary(result: "ScanResult", prefix: str, written: list[Path]) -> Non
     typer.echo(f"\nWrote {prefix}.*: {endings}")
 
 
+def files_of_run(name: str) -> list[Path]:
+    """Enough of a saved run's files to guard it against an --out, given its prefix or one of the files."""
+    from allel_retroarg.export import output_paths
+
+    return [Path(name), *output_paths(name.removesuffix("."))]
+
+
 def _model(frequency: float | None, risks: str | None, age: float | None, mutation: float | None) -> "Model | None":
     from allel_retroarg.model.penetrance import Model
 
@@ -118,12 +125,13 @@ def _saved_peak(name: str) -> tuple[str, int]:
 @contextmanager
 def _checkpoints(prefix: str, wanted: bool) -> Iterator[Path | None]:
     """Yield the folder for finished chunks. It stays after an interruption or a failure of the machine."""
+    from allel_retroarg.export.results import prefixed
     from allel_retroarg.mapping.checkpoint import remove_checkpoints
 
     if not wanted:
         yield None
         return
-    folder = Path(f"{os.path.expanduser(prefix)}.checkpoint")
+    folder = prefixed(prefix, "checkpoint")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file, where the checkpoints would go. Choose another prefix.")
     made = [path for path in (folder, *folder.parents) if not path.exists()]

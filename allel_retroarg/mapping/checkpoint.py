@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from allel_retroarg.errors import OutputError
 from allel_retroarg.files import PathLike, staged
 from allel_retroarg.mapping.chunks import Scores
 
@@ -24,9 +25,9 @@ _RUN = re.compile(r"v\d+-[0-9a-f]{32}-seed(\d+)")
 _CHUNK = re.compile(r"(\d+)-([0-9a-f]{32})\.npz")
 
 
-def saved_seed(folder: PathLike, fingerprint: str) -> int | None:
+def saved_seed(folder: PathLike, key: str) -> int | None:
     """The seed of the latest unfinished run with these options and people."""
-    runs = [path for path in Path(folder).glob(f"v{FORMAT_VERSION}-{fingerprint}-seed*") if _RUN.fullmatch(path.name)]
+    runs = [path for path in Path(folder).glob(f"v{FORMAT_VERSION}-{key}-seed*") if _RUN.fullmatch(path.name)]
     return int(max(runs, key=lambda path: path.stat().st_mtime).name.rpartition("seed")[2]) if runs else None
 
 
@@ -42,11 +43,11 @@ def remove_checkpoints(folder: PathLike) -> None:
 class Checkpoint:
     """The saved chunks of one run. `digests` has the digest of each, by its number in the plan."""
 
-    def __init__(self, folder: PathLike, fingerprint: str, seed: int) -> None:
-        self._folder = Path(folder) / f"v{FORMAT_VERSION}-{fingerprint}-seed{seed}"
+    def __init__(self, folder: PathLike, key: str, seed: int) -> None:
+        self._folder = Path(folder) / f"v{FORMAT_VERSION}-{key}-seed{seed}"
         found = (_CHUNK.fullmatch(path.name) for path in self._folder.glob("*.npz"))
-        self.digests = {int(match[1]): match[2] for match in found if match}
-        if not self.digests and any(_RUN.fullmatch(path.name) for path in Path(folder).glob("v*")):
+        self.digests = {int(match[1]): match[2] for match in found if match and self._is_whole(match[0])}
+        if not self._folder.exists() and any(_RUN.fullmatch(path.name) for path in Path(folder).glob("v*")):
             logger.warning("%s holds chunks of a run with other people or options. They are not used.", folder)
 
     def save(self, index: int, digest: str, scores: Scores) -> None:
@@ -56,16 +57,23 @@ class Checkpoint:
             self._path(index, self.digests[index]).unlink(missing_ok=True)
         self.digests[index] = digest
 
-    def load(self) -> dict[int, Scores]:
-        """The saved chunks. One whose file is damaged, as after a loss of power, is forgotten and so scanned again."""
-        loaded = {}
-        for index, digest in list(self.digests.items()):
-            try:
-                with self._path(index, digest).open("rb") as file, np.load(file) as saved:
-                    loaded[index] = Scores(**{field.name: saved[field.name] for field in fields(Scores)})
-            except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
-                del self.digests[index]
-        return loaded
+    def load(self, index: int) -> Scores:
+        return _read(self._path(index, self.digests[index]))
 
     def _path(self, index: int, digest: str) -> Path:
         return self._folder / f"{index}-{digest}.npz"
+
+    def _is_whole(self, name: str) -> bool:
+        """A loss of power can leave a file empty or damaged. Its chunk is then scanned again."""
+        with suppress(OutputError):
+            _read(self._folder / name)
+            return True
+        return False
+
+
+def _read(path: Path) -> Scores:
+    try:
+        with path.open("rb") as file, np.load(file) as saved:
+            return Scores(**{field.name: saved[field.name] for field in fields(Scores)})
+    except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
+        raise OutputError(f"{path}: this saved chunk cannot be read ({error}). Run the scan again.") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
+from functools import reduce
 
 import numpy as np
 
@@ -68,7 +69,7 @@ class Scores:
         """The scores of consecutive chunks as one."""
         columns = {column.name: [getattr(part, column.name) for part in parts] for column in fields(cls)}
         return cls(
-            **{name: np.max(a, axis=0) if "maxima" in name else np.concatenate(a) for name, a in columns.items()}
+            **{name: reduce(np.maximum, a) if "maxima" in name else np.concatenate(a) for name, a in columns.items()}
         )
 
 

@@ -76,9 +76,10 @@ def _owners(parts: Sequence[ScanResult], names: Sequence[str]) -> dict[str, int]
 
 
 def _in_order(contigs: list[str], parts: Sequence[ScanResult]) -> list[str]:
+    wanted = set(contigs)
     for part in parts:
-        if set(contigs) <= set(part.contig_lengths):
-            return [name for name in part.contig_lengths if name in set(contigs)]
+        if wanted <= set(part.contig_lengths):
+            return [name for name in part.contig_lengths if name in wanted]
     return sorted(contigs, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
 
 

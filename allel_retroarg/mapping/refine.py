@@ -23,7 +23,7 @@ def refine_peaks(peaks: pl.DataFrame, segments: Sequence[Segment], job: Job, cei
     chunks = [_chunk_at(segments, *top) for top in peaks.select("chrom", "top_pos").rows()]
     reached = np.rint(peaks["p_pointwise"].to_numpy() * (used + 1) - 1).astype(np.int64)
     counts = np.full(len(peaks), used)
-    batch = max(BATCH_LABELS // len(job.null.strata), 100)
+    batch = int(np.clip(BATCH_LABELS // len(job.null.strata), 100, 100_000))
     while used < ceiling and (unsettled := np.flatnonzero(reached < ENOUGH)).size:
         target = min(used * GROWTH, ceiling)
         work = [(k, first, min(batch, target - first)) for k in unsettled for first in range(used, target, batch)]

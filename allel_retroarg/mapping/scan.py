@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
@@ -22,7 +22,7 @@ from allel_retroarg.mapping.digest import digest
 from allel_retroarg.mapping.execution import Progress, Run, runner
 from allel_retroarg.mapping.options import check_options, choose_method
 from allel_retroarg.mapping.peaks import find_peaks, list_peaks
-from allel_retroarg.mapping.plan import Segment, plan_segments
+from allel_retroarg.mapping.plan import Chunk, Segment, plan_segments
 from allel_retroarg.mapping.refine import refine_peaks
 from allel_retroarg.mapping.relabel import Relabellings, relabellings
 from allel_retroarg.mapping.result import ScanResult
@@ -154,20 +154,29 @@ def _as_study(g: Any, pos: Any, y: Any, arrays: dict[str, Any]) -> Study:
 
 
 def _scan_segments(segments: Sequence[Segment], run: Run, saved: Checkpoint | None) -> list[Scores]:
-    """Each segment's scores. The chunks that are `saved` are loaded, and the others are saved as they finish."""
+    """Each segment's scores. Its chunks share one pair of running maxima, so that memory does not grow with them."""
     chunks = [chunk for segment in segments for chunk in segment.chunks]
+    home = [k for k, segment in enumerate(segments) for _ in segment.chunks]
     done: dict[int, Scores] = {}
-    if saved is None:
-        done.update(run([partial(scan_chunk, chunk) for chunk in chunks], "Scanning"))
-    else:
-        earlier = saved.load()
-        tasks = [partial(rescan_chunk, chunk, saved.digests.get(index)) for index, chunk in enumerate(chunks)]
-        for index, (found, scores) in run(tasks, "Resuming" if earlier else "Scanning"):
-            if scores is not None:
-                saved.save(index, found, scores)
-            done[index] = scores or earlier[index]
+    running: dict[int, np.ndarray] = {}
+    for index, scores in _scan_chunks(chunks, run, saved):
+        highest = running.setdefault(home[index], np.full((2, len(scores.maxima)), -np.inf))
+        np.maximum(highest, (scores.maxima, scores.chi2_maxima), out=highest)
+        done[index] = replace(scores, maxima=highest[0], chi2_maxima=highest[1])
     in_order = map(done.pop, range(len(chunks)))
     return [Scores.join(list(islice(in_order, len(segment.chunks)))) for segment in segments]
+
+
+def _scan_chunks(chunks: Sequence[Chunk], run: Run, saved: Checkpoint | None) -> Iterator[tuple[int, Scores]]:
+    """Each chunk's number and scores, in any order. Those that are `saved` are loaded, and the others are saved."""
+    if saved is None:
+        yield from run([partial(scan_chunk, chunk) for chunk in chunks], "Scanning")
+        return
+    tasks = [partial(rescan_chunk, chunk, saved.digests.get(index)) for index, chunk in enumerate(chunks)]
+    for index, (found, scores) in run(tasks, "Resuming" if saved.digests else "Scanning"):
+        if scores is not None:
+            saved.save(index, found, scores)
+        yield index, scores or saved.load(index)
 
 
 def _describe_subsets(subsets: Any, study: Study) -> int | str | None:
