@@ -2,9 +2,9 @@
 
     python -m tests.verification.verify_adjustment --method founder --studies 400
 
-Each study has 600 people from two populations (Fst 0.1) and 50 markers in LD. The ancestry covariates are five
-principal components of 300 other markers. A rate passes if it is within 3.3 standard errors of 5%, so that a correct
-method seldom fails any row by chance; the unadjusted rows must be far above it.
+Each study has 600 people from two populations (Fst 0.1) and 50 markers in LD, scored at every fifth. The ancestry
+covariates are five principal components of 300 other markers. A rate passes if it is within 3.3 standard errors of 5%,
+so that a correct method seldom fails any row by chance; the unadjusted rows must be far above it.
 """
 
 import argparse
@@ -91,7 +91,7 @@ def rates(scenario, method, studies, first_seed):
     for seed in range(first_seed, first_seed + studies):
         g, y, options = study(np.random.default_rng([seed, SCENARIOS.index(scenario)]), scenario)
         options |= {"permutations": PERMUTATIONS, "seed": seed, "threads": 1, "fine_map": False}
-        result = ra.scan(g, POS, y, method=method, **options)
+        result = ra.scan(g, POS, y, method=method, at=POS[2::5], **options)
         found.append((result.p_value, result.single_marker["p_adjusted"].min()))
     return np.mean(np.array(found) <= ALPHA, axis=0)
 

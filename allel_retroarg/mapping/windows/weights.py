@@ -14,6 +14,7 @@ from allel_retroarg.model.penetrance import Model, NormalPenetrance
 PAPER_FREQUENCY, PAPER_RISK, PAPER_PREVALENCE = 0.1, 2.0, 0.001
 SHIFT_PER_COPY = 0.4  # in standard deviations
 TILE_COLUMNS = 128
+KEPT_LABELS = 2**21  # people times relabellings, up to which their weights are gathered only once
 
 
 class Weights:
@@ -31,6 +32,7 @@ class Weights:
             self._values = (null.scores - null.scores.mean()) / null.scores.std()
             model = replace(model, penetrance=NormalPenetrance(tuple(SHIFT_PER_COPY * (np.arange(3) - 2 * p))))
         self._model = model
+        self._tiles: dict[int, np.ndarray] = {}
 
     @cached_property
     def _diploid(self) -> np.ndarray:
@@ -51,7 +53,13 @@ class Weights:
         table, donors = self.table(window), self.null.donors
         offset = (window.haploid[window.group] * table.shape[1])[:, None]
         by_copies = np.ascontiguousarray(table.reshape(-1, 3).T)
+        kept = self._tiles if len(table) == 1 and donors.size <= KEPT_LABELS else None
         for start in range(0, donors.shape[1], TILE_COLUMNS)[tiles]:
             columns = slice(start, start + TILE_COLUMNS)
-            rows = donors[:, columns] + offset
-            yield columns, np.stack([weight.take(rows) for weight in by_copies], axis=1)
+            tile = None if kept is None else kept.get(start)
+            if tile is None:
+                rows = donors[:, columns] + offset
+                tile = np.stack([weight.take(rows) for weight in by_copies], axis=1)
+                if kept is not None:
+                    kept[start] = tile
+            yield columns, tile
