@@ -1,6 +1,7 @@
 """A sheet's cells as numbers or labels."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -30,7 +31,7 @@ def is_number(cell: str) -> bool:
 
 def canonical(cell: str) -> str:
     """One spelling of a value: `1.0` is `1`, and `Case` is `case`."""
-    return f"{_float(cell) + 0.0:.17g}" if is_number(cell) else cell.lower()
+    return f"{_float(cell) + 0.0:.17g}" if is_number(cell) else unicodedata.normalize("NFC", cell).lower()
 
 
 def same_value(one: str, other: str) -> bool:
@@ -88,8 +89,8 @@ class Column:
         return np.array([by_cell.get(cell, np.nan) for cell in self.cells], np.float64)
 
     def labels(self) -> np.ndarray:
-        """object (people,): the cells as categories, or None."""
-        by_cell = {cell: canonical(cell) if "." in cell and is_number(cell) else cell for cell in self.present}
+        """object (people,): the cells as categories, or None. Letter case does not count, but leading zeros do."""
+        by_cell = {cell: cell if cell.isdigit() else canonical(cell) for cell in self.present}
         return np.array([by_cell.get(cell) for cell in self.cells], object)
 
     def numbers(self, hint: str = "") -> np.ndarray:

@@ -42,6 +42,8 @@ def read_map(path: Path, units: str | None = None) -> MapPoints:
     if "pos" not in roles:
         raise InputError(f"{path}: has no column of positions in bp. Name the columns chr, pos and cM in a header.")
     place = {role: str(k) for k, role in enumerate(roles)}
+    if (grouped := frame.filter(pl.col(place["pos"]).str.contains(r"^\d{1,3}([.,_]\d{3})+$"))).height:
+        raise InputError(f"{path}, line {grouped['line'][0]}: the position is not plain bp. Write it in digits alone.")
     columns = {"chrom": frame[place["chrom"]] if "chrom" in place else pl.repeat("", frame.height, eager=True)}
     for role, what in (("pos", "position in bp"), ("end", "end"), ("rate", "rate"), ("cm", "genetic position")):
         if role in place:
@@ -117,14 +119,18 @@ def _fields(path: Path) -> tuple[pl.DataFrame, list[str]]:
         by_line = dict(zip(table.lines, table.rows, strict=True))
         rows = (by_line.get(line, []) for line in range(1, max(table.lines, default=0) + 1))
         text = "\n".join(" ".join(map(_as_field, row)) for row in rows)
-    top = [line.split() for line in text.split("\n", _TITLE_DEPTH)[:_TITLE_DEPTH]]
+    lines = text.split("\n", _TITLE_DEPTH)[:_TITLE_DEPTH]
+    top = [line.split() for line in lines]
     data = [k for k, row in enumerate(top) if _is_point(row)]
     if not data:
         raise InputError(f"{path}: has no rows of positions and genetic distances. Check that it is a genetic map.")
     widths = [len(top[k]) for k in data]
     width = max(dict.fromkeys(widths), key=widths.count)
     first = data[widths.index(width)]
-    header = next((row for row in reversed(top[:first]) if row), [])
+    while first - 1 in data and (top[first - 1][0] == top[first][0] or is_number(top[first - 1][0])):
+        first -= 1  # a damaged first row, not a title
+    above = next((line for line in reversed(lines[:first]) if line.strip()), "")
+    header = above.split()
     frame = split_blanks(text.split("\n", first)[-1], width + 1, first + 1)
     frame = frame.filter(~pl.col("0").str.starts_with("#"))
     if header[1:] and not _is_point(header):  # files that were joined end to end repeat it
@@ -132,8 +138,8 @@ def _fields(path: Path) -> tuple[pl.DataFrame, list[str]]:
     require_width(frame, width, path, "as the lines before it have")
     if (long := frame.filter(pl.col(str(width)).is_not_null())).height:
         raise InputError(f"{path}, line {long['line'][0]}: has more columns than the lines before it. Correct it.")
-    header = re.sub(r" (?=[(\[])", "", " ".join(header).lstrip("# ")).split()
-    return frame.drop(str(width)), header
+    above = re.sub(r" +(?=[(\[])", "", above.strip().lstrip("#\t "))
+    return frame.drop(str(width)), above.split("\t") if above.count("\t") == width - 1 else above.split()
 
 
 def _as_field(cell: str) -> str:
@@ -165,11 +171,10 @@ def _shape_roles(frame: pl.DataFrame, path: Path) -> list[str]:
     def mostly(test: np.ndarray) -> bool:
         return bool(test.mean() > 0.9)
 
-    def is_contig(k: int) -> bool:
-        return not mostly(np.isfinite(value[k])) or frame[str(k)].n_unique() <= max(frame.height // 2, 1)
-
     def is_bp(k: int) -> bool:
-        return mostly(np.isfinite(value[k]) & (value[k] == np.round(value[k]))) and not is_contig(k)
+        if not mostly(np.isfinite(value[k]) & (value[k] == np.round(value[k]))):
+            return False
+        return np.nanmax(value[k]) >= 1000 or frame[str(k)].n_unique() > max(frame.height // 2, 1)
 
     def distance(pos: int, k: int, chrom: int | None = None) -> str:
         contig = frame[str(chrom)].rank("dense").to_numpy() if chrom is not None else np.zeros(frame.height)

@@ -36,9 +36,10 @@ def read_text(path: PathLike) -> str:
         data = (gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file).read(LARGEST_TEXT + 1)
     if len(data) > LARGEST_TEXT:
         raise LimitError(f"{path}: holds more than 2 GiB of text, which is the limit. Cut it down to what is needed.")
-    match = from_bytes(data, cp_isolation=ENCODINGS).best()
-    text = str(match)
-    if match is None or any(character in text for character in _CONTROL):
+    text = data.decode(errors="replace")
+    if "\ufffd" in text or "\0" in text:  # the detector would take some valid UTF-8, such as minus signs, for cp1252
+        text = str(from_bytes(data, cp_isolation=ENCODINGS).best() or "\0")
+    if any(character in text for character in _CONTROL):
         raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252. Check the path, or save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").removesuffix("\x1a")
 

@@ -53,7 +53,11 @@ def choose_trait(sheet: Sheet, options: Options, taken: list[str]) -> str:
 def _could_be_trait(column: Column, options: Options) -> bool:
     if wanted := options.case or options.levels:
         return any(canonical(label) in column.values for label in wanted)
-    return len(column.values) > 1 and (column.is_numeric or any(value in STATUS_WORDS for value in column.values))
+    return len(column.values) > 1 and (_has_numbers(column) or any(value in STATUS_WORDS for value in column.values))
+
+
+def _has_numbers(column: Column) -> bool:
+    return column.is_numeric or sum(map(is_number, column.values)) > 3
 
 
 def code_trait(columns: list[Column], options: Options) -> Trait:
@@ -85,7 +89,7 @@ def code_trait(columns: list[Column], options: Options) -> Trait:
         return _status(column, *_named_codes(column, options))
     if codes := _usual_codes(column):
         return _status(column, *codes)
-    if kind == "binary" or len(column.values) <= 2 or not column.is_numeric:
+    if kind == "binary" or len(column.values) <= 2 or not _has_numbers(column):
         known = [value for value in column.values if value in STATUS_WORDS or value in ("0", "1", "2")]
         odd = next((value for value in column.values if value not in known), column.values[-1])
         raise column.fault(

@@ -43,7 +43,7 @@ def read_header(path: Path) -> Header:
     if not line.startswith(b"#CHROM"):
         raise InputError(f"{path}: its header is cut short, or has no #CHROM line. Copy or export it again.")
     try:
-        columns = line.decode().rstrip("\r\n").split("\t")
+        columns = line.decode().rstrip().split("\t")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: its sample names are not UTF-8, which VCF requires. Rename them.") from error
     if columns[:9] != FIXED_COLUMNS[: max(len(columns), 8)] or "" in columns:

@@ -31,6 +31,8 @@ LAYOUTS = {
     "HapMap": lines("chr7\t{pos}\t{rate}\t{cm}", HAPMAP),
     "HapMap without a header": lines("chr7\t{pos}\t{rate}\t{cm}"),
     "HapMap with cM all 0": lines("chr7\t{pos}\t{rate}\t0", HAPMAP),
+    "one grid for two contigs": lines("7 {pos} {rate} {cm}") + lines("8 {pos} {rate} {cm}"),
+    "a header in words": lines("{cm}\t{pos}", "Genetic distance\tPhysical position\n"),
     "Eagle": lines("7 {pos} {before} {cm}", EAGLE) + lines("8 {pos} 9 {m}", EAGLE),
     "Eagle with cM all 0": lines("7 {pos} {before} 0", EAGLE),
     "IMPUTE": lines("{pos} {rate} {cm}", "position COMBINED_rate.cM.Mb. Genetic_Map.cM.\n"),
@@ -99,6 +101,8 @@ def test_a_public_map_of_zeros_is_no_map():
         (lines("7 . {cm} {pos}") + "7 . x 6000000\n", "line 6: the genetic position is 'x'"),
         (lines("8 . {cm} {pos}"), "no contig 7. Its contigs are 8"),
         (lines("7 {pos} {cm} {cm}", "chr pos male_cM female_cM\n"), "more than one map"),
+        ("7 . 0\n" + lines("7 . {cm} {pos}"), "line 1: has fewer than 4"),
+        ('pos,cM\n"200,000",0\n"400,000",0.1\n', "line 2: the position is not plain bp"),
         ("sample status\na 1\n", "no rows of positions"),
     ],
 )

@@ -81,6 +81,10 @@ def test_layouts(read, layout):
     assert study.samples == tuple(IDS) and study.phenotype.values.tolist() == STATUS
 
 
+def test_utf8_is_never_taken_for_another_encoding(read):
+    assert read(rows("{id},−{k}.5", "id,y\n")).phenotype.values.tolist() == [-0.5, -1.5, -2.5, -3.5, -4.5, -5.5]
+
+
 def test_frames(read):
     pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"sample": IDS, "y": [1, 0, None, 1, 1, 0]})
@@ -200,7 +204,7 @@ def test_ambiguous_ids_are_refused(tmp_path):
 
 
 def test_covariates_and_strata(read, tmp_path):
-    sheet = column(*STATUS, height=[1, 2, 3, 4, 5, "NA"], ward=list("aabbab"), lot=[1, 3, 3, 1, 1.0, 3], copies=STATUS)
+    sheet = column(*STATUS, height=[1, 2, 3, 4, 5, "NA"], ward=list("aAbbab"), lot=[1, 3, 3, 1, 1.0, 3], copies=STATUS)
     study = read(sheet, covariates="HEIGHT,ward", categorical="lot", strata="ward")
     assert study.phenotype.covariates.tolist() == [[1, 0, 0], [2, 0, 1], [3, 1, 1], [4, 1, 0], [5, 0, 0]]
     assert study.phenotype.strata.tolist() == [0, 0, 1, 1, 0]
