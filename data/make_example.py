@@ -10,9 +10,10 @@ from cyvcf2 import VCF, Writer
 
 HERE = Path(__file__).parent
 SEED = 1
-FREQUENCY = (0.035, 0.045)
-CENTRE = (2_000_000, 3_000_000)
+FREQUENCY = (0.03, 0.05)
+CENTRE = (1_500_000, 3_500_000)
 LARGEST_R2 = 0.35  # with any array marker, so that no single marker stands in for the variant
+FLANK = 50_000
 PENETRANCE = np.array([0.2, 0.95, 0.95])
 HEADER = """##fileformat=VCFv4.2
 ##source=1000 Genomes Project phase 3, Omni array sites, phase removed
@@ -21,12 +22,18 @@ HEADER = """##fileformat=VCFv4.2
 #CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t"""
 
 
-def choose_variant(copies: np.ndarray, pos: np.ndarray, typed: np.ndarray, rng: np.random.Generator) -> int:
-    frequency = copies.mean(axis=1) / 2
+def choose_variant(haplotypes: np.ndarray, pos: np.ndarray, typed: np.ndarray) -> int:
+    """Of the untyped variants that fit, the one that is most like a founder mutation. No trait is drawn yet."""
+    copies, frequency = haplotypes.sum(axis=2), haplotypes.mean(axis=(1, 2))
     fits = (frequency > FREQUENCY[0]) & (frequency < FREQUENCY[1]) & (pos > CENTRE[0]) & (pos < CENTRE[1])
     candidates = np.flatnonzero(fits & ~typed)
     r2 = np.corrcoef(copies[candidates], copies[typed])[: len(candidates), len(candidates) :] ** 2
-    return int(rng.choice(candidates[r2.max(axis=1) < LARGEST_R2]))
+
+    def sharing(row: int) -> float:
+        carriers = haplotypes[typed & (abs(pos - pos[row]) < FLANK)][:, haplotypes[row] == 1]
+        return np.unique(carriers, axis=1, return_counts=True)[1].max() / carriers.shape[1]
+
+    return int(max(candidates[r2.max(axis=1) < LARGEST_R2], key=sharing))
 
 
 def main(source: Path) -> None:
@@ -34,9 +41,10 @@ def main(source: Path) -> None:
     vcf = VCF(source / "eur503.chr20_1-4Mb.vcf.gz")
     records = [record for record in vcf if record.is_snp and len(record.ALT) == 1]
     pos = np.array([record.POS for record in records])
-    copies = np.array([record.genotype.array()[:, :2].sum(axis=1) for record in records])
+    haplotypes = np.array([record.genotype.array()[:, :2] for record in records])
+    copies = haplotypes.sum(axis=2)
     typed = np.isin(pos, np.loadtxt(source / "omni_array_positions.txt")) & (copies.std(axis=1) > 0)
-    hidden = choose_variant(copies, pos, typed, rng)
+    hidden = choose_variant(haplotypes, pos, typed)
 
     writer = Writer.from_string(str(HERE / "example.vcf.gz"), HEADER + "\t".join(vcf.samples) + "\n", mode="wz")
     for row in np.flatnonzero(typed):

@@ -166,7 +166,7 @@ def test_checksums(tmp_path, monkeypatch):
 def test_check(capsys):
     assert run(["check", *EXAMPLE, "--map", str(ROOT / "data/example.map.gz"), "--region", "chr20:2-3Mb"]) == 0
     out, err = capsys.readouterr()
-    assert "1 = case, 0 = control; 131 cases, 372 controls" in out and "outside the regions" in out and not err
+    assert "1 = case, 0 = control; 133 cases, 370 controls" in out and "outside the regions" in out and not err
     assert run(["check", *EXAMPLE, "--json", "--unphased", "--strata", "batch"]) == 0
     audit = json.loads(capsys.readouterr().out)
     assert [entry["role"] for entry in audit["inputs"]] == ["genotypes", "pheno"] and audit["strata"]["count"] == 3
