@@ -73,7 +73,9 @@ def _adjust_for(
     if not covariates.shape[1]:
         return strata, trait
     cells, given = number_groups(strata, *covariates.T), strata.max() + 1
-    if cells.max() < max(given, min(MOST_CELLS * given, len(trait) // SMALLEST_BAND)):
+    few = cells.max() < max(given, min(MOST_CELLS * given, len(trait) // SMALLEST_BAND))
+    small = _in_small_set(strata)
+    if few and len(np.unique(cells[small])) == len(np.unique(strata[small])):
         return cells, trait
     design = _basis(covariates, strata)
     if design.shape[1] > (len(trait) - given) / 2:
@@ -102,11 +104,15 @@ def _basis(covariates: np.ndarray, strata: np.ndarray) -> np.ndarray:
     return design @ (axes[:, kept] / np.sqrt(variances[kept]))
 
 
+def _in_small_set(strata: np.ndarray) -> np.ndarray:
+    """bool (people,): whose stratum is too small to cut."""
+    return np.bincount(strata)[strata] < 2 * SMALLEST_BAND
+
+
 def _require_room(design: np.ndarray, status: np.ndarray, strata: np.ndarray) -> None:
     """Refuse covariates that differ within sets too small to cut, as they would be ignored there."""
     informative = centre(status, strata) != 0
-    small = np.bincount(strata)[strata] < 2 * SMALLEST_BAND
-    if np.sum(informative & small & (abs(design) > 1e-9).any(axis=1)) > informative.sum() / 10:
+    if np.sum(informative & _in_small_set(strata) & (abs(design) > 1e-9).any(axis=1)) > informative.sum() / 10:
         raise InputError(
             f"Covariates of a binary trait need strata of at least {2 * SMALLEST_BAND} people, and over a tenth of "
             "these people are in smaller ones. With matched sets, either leave out the covariates, or leave out the "

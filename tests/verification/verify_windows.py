@@ -18,6 +18,14 @@ from tests.support import SHARED
 METHODS = ("clod", "lod", "plod")
 
 
+def power_benchmark():
+    if not SHARED.is_dir():
+        print("Skipped: the folder ../shared is absent.")
+        sys.exit()
+    sys.path.insert(0, str(SHARED / "bench"))
+    return import_module("power")
+
+
 def replicate(bench, scenario, seed, method):
     """The scan's p-value, the single-marker test's, and the median top score of a shuffled phenotype."""
     pairs, pos, cm, y, _ = bench.draw_study(seed, bench.SCENARIOS[scenario])
@@ -31,10 +39,7 @@ def main():
     parser.add_argument("--replicates", type=int, default=50)
     parser.add_argument("--first-seed", type=int, default=5001)
     arguments = parser.parse_args()
-    if not SHARED.is_dir():
-        return print("Skipped: the folder ../shared is absent.")
-    sys.path.insert(0, str(SHARED / "bench"))
-    bench, failed = import_module("power"), False
+    bench, failed = power_benchmark(), False
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.replicates)
     for scenario in arguments.scenarios:
         for method in METHODS:

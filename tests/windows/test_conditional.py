@@ -91,3 +91,13 @@ def test_stays_finite_when_the_marker_is_the_trait():
     scores, _ = study.scores("clod", y, study.pos[2:3], count=20, model=Model(0.1, (0, 0, 1)))
     assert 500 < scores[0, 0] <= 3000 * np.log10(2)
     assert (scores[0, 1:] < 3).all()
+
+
+@pytest.mark.parametrize("model", [None, MODEL])
+def test_calls_that_fail_in_cases_give_no_peak(model):
+    rng = np.random.default_rng(6)
+    study, y = small_study(rng, 6, 1000, missing=0), status(rng, 1000)
+    study.calls[:] = study.calls[0]
+    study.calls[2:5, rng.random(1000) < 0.6 * y] = -1
+    study.calls[:, rng.random(1000) < 0.3 * y] = -1
+    assert study.scores("clod", y, study.pos, model=model)[0].max() < 1

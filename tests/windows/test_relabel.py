@@ -95,6 +95,15 @@ def test_matched_sets_are_never_split():
         null_of(y, x, pair)
 
 
+def test_a_few_pairs_beside_a_large_stratum_stay_whole():
+    rng = np.random.default_rng(8)
+    sets, sex = np.r_[np.arange(20) // 2, np.full(380, 10)], rng.integers(2, size=400)
+    y = np.r_[np.arange(20) % 2, rng.random(380) < 0.3 + 0.4 * sex[20:]]
+    strata = null_of(y, sex, sets).strata
+    np.testing.assert_array_equal(strata[:20], sets[:20])
+    assert len(set(strata[20:])) == len(set(zip(strata[20:], sex[20:], strict=True))) == 2
+
+
 @pytest.mark.parametrize("given", ["covariates", "strata"])
 def test_adjusting_for_the_trait_itself_is_refused(given):
     y = np.arange(100) % 2

@@ -8,7 +8,7 @@ import numpy as np
 from allel_retroarg.kernels.conditional import EXACT_PEOPLE, binary_offset, graded_offset
 from allel_retroarg.mapping.adjust import centre
 from allel_retroarg.mapping.relabel import Relabellings
-from allel_retroarg.mapping.windows.products import Terms, log_mixtures
+from allel_retroarg.mapping.windows.products import FEW_PEOPLE, Terms, log_mixtures
 from allel_retroarg.mapping.windows.sliding import Scorer, Sliding
 from allel_retroarg.mapping.windows.window import Locus, Window
 from allel_retroarg.model.penetrance import Model
@@ -73,8 +73,7 @@ class _Conditional:
                 if not len(prior):
                     continue
                 low, high = np.maximum(by_group @ ratios, 1e-100).reshape(groups, 2, -1).transpose(1, 0, 2)
-                odds = (high / low).clip(1 / MOST_ODDS, MOST_ODDS)
-                slopes = np.log(odds)
+                odds, slopes = _odds_and_slopes(high / low, window)
                 if self.binary:
                     offset = binary_offset(odds, *cells, self.cases)
                 else:
@@ -103,6 +102,21 @@ class _Conditional:
         log_odds = z * self.gap / np.sqrt(ploidy * p * (1 - p) * len(self.high) * self.null.scores.var())
         odds = p / (1 - p) * np.exp(min(log_odds, 4) * (np.arange(2) - self.high.mean()))
         return odds / (1 + odds)
+
+
+def _odds_and_slopes(odds: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """Bounded odds (groups, terms) and their logarithms, in which a missing call is no evidence either way.
+
+    A missing call fits any founder, so calls that fail more often in cases would otherwise look like a shared
+    haplotype. In a small study most patterns of missing calls are one person's, whose other calls would be wasted.
+    """
+    odds = odds.clip(1 / MOST_ODDS, MOST_ODDS)
+    slopes = np.log(odds)
+    level = window.level_missing(slopes) if len(window.group) > FEW_PEOPLE else None
+    if level is None:
+        return odds, slopes
+    level = level.clip(-np.log(MOST_ODDS), np.log(MOST_ODDS), out=level)
+    return np.exp(level), level
 
 
 def _support(frequency: np.ndarray, carried: np.ndarray) -> np.ndarray:

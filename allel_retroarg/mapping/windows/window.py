@@ -88,8 +88,8 @@ class Window:
         self.group, member = group_people(markers.codes[rows])
         self.sizes = np.bincount(self.group).astype(np.float64)
         codes = markers.codes[rows, member]
-        single = codes >= HAPLOID_0
-        self.haploid = single.any(axis=0) & (single | (codes == NO_CALL)).all(axis=0)
+        self._uncalled, single = codes == NO_CALL, codes >= HAPLOID_0
+        self.haploid = single.any(axis=0) & (single | self._uncalled).all(axis=0)
         states = [0, 1, 2, 3] if ((codes >= PHASED_01) & ~single).any() else [0, 1, 3]
         by_group = markers.emission[rows][:, :, states][np.arange(len(codes))[:, None], :, :, codes]
         self.emission = np.ascontiguousarray(by_group.transpose(0, 2, 3, 1))
@@ -103,6 +103,15 @@ class Window:
     def totals(self, values: np.ndarray) -> np.ndarray:
         """(groups,): the sums of `values` (people,)."""
         return np.bincount(self.group, values)
+
+    def level_missing(self, values: np.ndarray) -> np.ndarray | None:
+        """`values` (groups, columns) with one mean for every pattern of missing calls; None if there is one pattern."""
+        pattern, member = group_people(np.ascontiguousarray(self._uncalled, np.uint8))
+        if len(member) == 1:
+            return None
+        people = (pattern == np.arange(len(member))[:, None]) * self.sizes
+        means = people @ values / people.sum(axis=1, keepdims=True)
+        return values - (means - self.sizes @ values / len(self.group))[pattern]
 
     def founders(self, locus: Locus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield blocks of founder haplotypes: f(h'), and the ratios (groups, 3, haplotypes) given 0, 1 and 2 copies."""

@@ -1,0 +1,54 @@
+"""What irrelevant covariates cost, and the power on a quantitative trait, for a rare untyped mutation.
+
+    python -m tests.verification.verify_traits --method founder --replicates 50
+
+The binary studies are the scenario `rare` of ../shared/bench/power.py. The quantitative ones draw 1,000 people at
+random from the same populations, with an additive effect that gives the variant itself the same z-score.
+"""
+
+import argparse
+import sys
+import time
+
+import numpy as np
+
+import allel_retroarg as ra
+from tests.verification.verify_windows import power_benchmark
+
+
+def quantitative_study(bench, seed):
+    source, rng = bench.population(seed), np.random.default_rng([seed, 3])
+    pairs = source["haplotypes"][:, rng.choice(source["haplotypes"].shape[1], (1000, 2), replace=False)]
+    copies, rows = pairs[bench.MARKERS].sum(axis=1), slice(bench.MARKERS)
+    y = bench.SCENARIOS["rare"].z * copies / (copies.std() * np.sqrt(1000)) + rng.normal(size=1000)
+    return pairs[rows], source["pos"][rows], source["cm"][rows], y
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--method", default="founder")
+    parser.add_argument("--replicates", type=int, default=50)
+    parser.add_argument("--first-seed", type=int, default=5001)
+    arguments, bench = parser.parse_args(), power_benchmark()
+
+    def run(seed, pairs, pos, cm, y, covariates=None):
+        began = time.process_time()
+        options = {"method": arguments.method, "permutations": bench.PERMUTATIONS, "threads": 1, "fine_map": False}
+        result = ra.scan(np.sort(pairs, axis=2), pos, y, cm=cm, covariates=covariates, seed=seed, **options)
+        single = result.single_marker["p_adjusted"].min()
+        return result.p_value <= bench.ALPHA, single <= bench.ALPHA, time.process_time() - began
+
+    rows = []
+    for seed in range(arguments.first_seed, arguments.first_seed + arguments.replicates):
+        binary = bench.draw_study(seed, bench.SCENARIOS["rare"])[:4]
+        noise = np.random.default_rng([seed, 4]).normal(size=(len(binary[3]), 5))
+        rows.append([run(seed, *binary), run(seed, *binary, noise), run(seed, *quantitative_study(bench, seed))])
+    (power, single, _), seconds = np.mean(rows, axis=0).T, np.median(rows, axis=0)[:, 2]
+    for k, name in enumerate(("binary", "with five irrelevant covariates", "quantitative")):
+        print(f"{name}: power {power[k]:.2f}, single marker {single[k]:.2f}, {seconds[k]:.2f} s a study")
+    good = power[1] >= power[0] - 0.05 and seconds[1] <= 3 * seconds[0]
+    return int(not good or (arguments.method == "founder" and power[2] < 2 * single[2]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
