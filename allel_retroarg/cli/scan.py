@@ -114,7 +114,9 @@ def _model(frequency: float | None, risks: str | None, age: float | None, mutati
         if given:
             raise InputError(f"--{next(iter(given)).replace('_', '-')} is part of a model. Add --disease-frequency.")
         return None
-    return Model(frequency, **given | ({} if risks is None else {"penetrance": tuple(risks.split(","))}))
+    if risks is not None:
+        given["penetrance"] = tuple(risks.split(","))
+    return Model(frequency, **given)
 
 
 def _saved_peak(name: str) -> tuple[str, int]:

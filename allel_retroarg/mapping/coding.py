@@ -21,18 +21,22 @@ def fixed_shuffle(size: int) -> np.ndarray:
 def code_region(calls: Calls, chrom: str, pos: np.ndarray, cm: np.ndarray, first_row: int = 0) -> Region:
     """The sites of a block whose markers lie at `pos` and `cm`, from row `first_row` of the study's marker table."""
     # Read-only or strided arrays would each compile the kernels again.
-    alleles = np.require(calls.alleles, np.int8, ["C", "W"])
-    markers, people = alleles.shape[:2]
+    markers, people = calls.alleles.shape[:2]
+    rows = np.require(calls.alleles, np.int8, ["C", "W"]).reshape(markers, 2 * people)
     known = calls.phased if calls.phased is not None and calls.phased.any() else np.empty((markers, 0), bool)
     known = np.require(known, bool, ["C", "W"])
 
-    sites = coding.rank_alleles(alleles, known, fixed_shuffle(people))
+    top = rows.max(axis=1, initial=1).astype(np.int64)
+    sites = np.empty((top.sum(), 6), np.int64)
+    sites = sites[: coding.rank_alleles(rows, known, top, fixed_shuffle(people), sites)]
+    coded = np.empty((len(sites), 2 * people), np.int8)
+    coding.recode(rows, known, sites, coded)
     marker, allele, major, copies, chromosomes, called = np.ascontiguousarray(sites.T)
     return Region(
         chrom=chrom,
         pos=pos[marker],
         cm=cm[marker],
-        calls=coding.recode(alleles, known, sites),
+        calls=coded.reshape(len(sites), people, 2),
         phased=known[marker] if known.size else None,
         marker=marker + first_row,
         allele=allele,
@@ -43,5 +47,10 @@ def code_region(calls: Calls, chrom: str, pos: np.ndarray, cm: np.ndarray, first
 
 
 def haploid_people(region: Region) -> np.ndarray:
-    """bool (people,): who is haploid here, in more than the odd call at a deletion."""
-    return coding.haploid_people(region.calls, ABSENT)
+    """bool (people,): who is haploid here, in over a tenth of their calls: more than the odd deletion."""
+    if region.calls.min(initial=0) > ABSENT:
+        return np.zeros(region.calls.shape[1], bool)
+    haploid, diploid = (
+        np.add.reduce(is_so, dtype=np.int32)[:, 1] for is_so in (region.calls == ABSENT, region.calls >= 0)
+    )
+    return 9 * haploid > diploid

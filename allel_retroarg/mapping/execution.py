@@ -143,8 +143,8 @@ def _on_dask(job: Any, scheduler: Any) -> Iterator[_Backend]:
         submitted = [payload]
 
         def backend(tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-            call = partial(_on_worker, __version__)
-            futures = client.map(call, [payload] * len(tasks), [pickle.dumps(task) for task in tasks], pure=False)
+            call, pickled = partial(_on_worker, __version__), [pickle.dumps(task) for task in tasks]
+            futures = client.map(call, [payload] * len(tasks), pickled, pure=False, batch_size=100)
             submitted.extend(futures)
             index = {future.key: i for i, future in enumerate(futures)}
             for future in distributed.as_completed(futures, loop=client.loop):
