@@ -100,8 +100,8 @@ class ArraySource:
         self._values = values
         self._mask = getattr(genotypes, "mask", None) if wrapped else None
         self._phased: Any = getattr(genotypes, "is_phased", None) if phased is None and wrapped else phased
-        if np.ndim(self._phased) and tuple(np.shape(self._phased)) != shape[:2]:
-            raise InputError(f"`phased` must be True, False or of the shape {shape[:2]}, not {np.shape(self._phased)}.")
+        if (given := tuple(np.shape(False if self._phased is None else self._phased))) not in ((), shape[:2]):
+            raise InputError(f"`phased` must be True, False or of the shape {shape[:2]}, not {given}.")
         self._people = None if people is None else np.asarray(people, np.intp)
         self.shape = (int(shape[0]), int(shape[1]) if self._people is None else len(self._people))
 

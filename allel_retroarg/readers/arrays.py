@@ -22,10 +22,10 @@ from allel_retroarg.readers.store import (
     block_rows,
     tally_calls,
 )
+from allel_retroarg.readers.zarr_chunks import check_chunks
 
 _VCF_ZARR = ["call_genotype", "sample_id", "variant_contig", "variant_position", "contig_id"]
 _CALLSET = ["calldata/GT", "samples", "variants/CHROM", "variants/POS"]
-_SMALL_CHUNK = 1000  # alleles
 
 
 @contextmanager
@@ -46,6 +46,7 @@ def _texts(values: np.ndarray) -> pl.Series:
 class ArrayFile(GenotypeFile):
     def __init__(self, source: Any) -> None:
         self.name, self.paths = (str(source), [source]) if isinstance(source, Path) else ("the callset", [])
+        self._warnings: list[str] = []
         with _decoding(self.name):
             if isinstance(source, Path):
                 zarr = require("zarr", "zarr", f"{source}: reading a Zarr store")
@@ -66,27 +67,19 @@ class ArrayFile(GenotypeFile):
                 lengths = zip(_texts(self._get("contig_id")), self._get("contig_length").tolist(), strict=True)
                 self.contig_lengths = {name: length for name, length in lengths if length > 0}
 
-    def _require_chunks(self, key: str, warnings: list[str]) -> None:
-        """Zarr leaves out a chunk of zeros, and so reads a lost chunk as zeros. Only a small one is likely to be so."""
+    def _array(self, key: str) -> Any:
+        seldom_zero = key in ("call_genotype", "variant_position", "calldata/GT", "variants/POS")
         array = self._arrays[key]
-        shape, sides = np.array(array.shape), np.array(getattr(array, "shards", None) or array.chunks)
-        for place in np.ndindex(*-(-shape // sides)):
-            if not (chunk := self.paths[0] / key / array.metadata.encode_chunk_key(place)).exists():
-                size = np.minimum(sides, shape - sides * place).prod()
-                if array.ndim == 1 or size >= max(np.minimum(sides, shape).prod() / 2, _SMALL_CHUNK):
-                    raise InputError(f"{chunk}: is absent, so the store is incomplete. Make or copy it again.")
-                warnings.append(f"{chunk}: is absent, as may others be, and is read as all REF. Is the store whole?")
-                return
+        if self.paths and not check_chunks(self.paths[0] / key, array, seldom_zero=seldom_zero) and seldom_zero:
+            self._warnings.append(f"{self.name}: some chunks of {key} are absent, and are read as 0. Is it whole?")
+        return array
 
     def _get(self, key: str) -> np.ndarray:
-        return np.asarray(self._arrays[key][:])
+        return np.asarray(self._array(key)[:])
 
     def load(self, request: Request) -> Part:
         with _decoding(self.name):
-            calls, _, _, positions, *_ = _CALLSET if self._is_callset else _VCF_ZARR
-            for key in (calls, positions) if self.paths else ():
-                self._require_chunks(key, request.warnings)
-            genotypes = self._arrays[calls]
+            genotypes = self._array("calldata/GT" if self._is_callset else "call_genotype")
             variants, failed = self._callset_variants() if self._is_callset else self._zarr_variants()
             if tuple(genotypes.shape[:2]) != (variants.height, len(self.people.ids)):
                 raise InputError(
@@ -96,8 +89,9 @@ class ArrayFile(GenotypeFile):
             phased: Any = None
             if "call_genotype_phased" in self._arrays:
                 local = request.options.phased is None and any(f"call_{f}" in self._arrays for f in ("PS", "PID"))
-                phased = False if local else self._arrays["call_genotype_phased"]
-            masks = [(self._arrays[self._prefix + field], least) for field, least in request.options.masks.items()]
+                phased = False if local else self._array("call_genotype_phased")
+            masks = [(self._array(self._prefix + field), least) for field, least in request.options.masks.items()]
+        request.warnings.extend(self._warnings)
         variants = variants.with_columns(
             id=pl.when(~pl.col("id").is_in([".", ""])).then("id"),
             row=pl.int_range(pl.len(), dtype=pl.Int64),

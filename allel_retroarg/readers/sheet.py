@@ -162,6 +162,7 @@ def _find_header(table: Table, known: set[str], hits: list[int], width: int, id_
         ),
         min(len(rows) - 1, _HEADER_DEPTH),
     )
+    first = min(first, _HEADER_DEPTH)
     below = [{row[place] for row in rows[first:] if place < len(row)} for place in range(width)]
 
     def names_ids(row: list[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Cut, corrupt and reorder each input at random: `python -m tests.readers.fuzz FOLDER SEED ROUNDS`.
+"""Cut, corrupt and reorder each input at random: `python -m tests.readers.fuzz FOLDER SEED ROUNDS [NAME]`.
 
 It runs in a process of its own, so that a crash of the interpreter fails a test instead of ending them all.
 """
@@ -77,6 +77,10 @@ def cases(folder):
     for main, suffixes in ((bed, ".bed .bim .fam"), (pgen, ".pgen .pvar .psam"), (ped, ".ped .map")):
         for suffix in suffixes.split():
             yield main.with_suffix(suffix), {"genotypes": main, "pheno": sheet}, suffix != ".ped"
+    phased = data.vcf(folder / "phased.vcf", "|")
+    if shutil.which("plink2"):
+        tool("plink2", "--vcf", phased, "--make-pgen", "--memory", 640, "--out", folder / "q")
+        yield folder / "q.pgen", {"genotypes": folder / "q.pgen", "pheno": sheet}, True
     store = data.vcz(folder / "z.vcz")
     for name in ("call_genotype/1.0.0", "call_genotype/.zarray", "variant_position/0"):
         yield store / name, {"genotypes": store, "pheno": sheet}, True
@@ -101,10 +105,12 @@ def outcome(arguments):
     return study.samples, study.markers["pos"].to_list(), letters(study.markers, study.genotypes)
 
 
-def main(folder, seed, rounds):
+def main(folder, seed, rounds, only=""):
     refused = total = 0
     import_module("allel_retroarg.readers.bgzf").INDEXED_FROM = 0
     for path, arguments, cuts_show in cases(folder):
+        if only not in str(path):
+            continue
         original, expected = path.read_bytes(), outcome(arguments)
         for trial in range(rounds):
             rng, damage = random.Random(f"{seed} {path.name} {trial}"), (cut, corrupt, reorder, corrupt)[trial % 4]
@@ -127,4 +133,4 @@ def main(folder, seed, rounds):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), *sys.argv[4:])

@@ -38,6 +38,14 @@ def test_plink_files_that_do_not_agree(tmp_path, main, suffix, edit, message):
         ra.read_study(path)
 
 
+def test_a_cut_zarr_chunk_never_reaches_the_codec(tmp_path):
+    data = toy()
+    chunk = data.vcz(tmp_path / "x.vcz") / "call_genotype/1.0.0"
+    write(chunk, chunk.read_bytes()[:-5])
+    with pytest.raises(ra.InputError, match=r"1.0.0: is cut short"):
+        ra.read_study(tmp_path / "x.vcz", data.sheet())
+
+
 def test_files_that_are_absent(tmp_path):
     data = toy()
     store, bed = data.vcz(tmp_path / "x.vcz"), data.bed(tmp_path / "x.bed")

@@ -68,6 +68,7 @@ def test_layouts(tmp_path, layout):
     ("name", "chrom", "start", "end", "length"),
     [
         ("DERIVED_from_hapmap.bedGraph", "22", 16051347, 17159670, 1.853712),
+        ("../formats/gemma/mouse_hs1940.bim", "1", 3197400, 3580634, 0.135771),
         ("hapmap_GRCh37_chr22.txt", "22", 16051347, 17159670, 1.853712),
         ("beagle_plink.chr20.GRCh37.map", "20", 61795, 210061, 0.165088),
         ("shapeit4_pos_chr_cM.gmap", "chr20", 61795, 210061, 0.165088),

@@ -46,6 +46,7 @@ LAYOUTS = {
     "no header": rows("{id} {y}"),
     "no header, FID": rows("f{k} {id} {y}"),
     "no header, a stranger first": rows("{id}\t{y}", "other\t1\n"),
+    "many strangers first": rows("{id},{y},x", "code,y,note\n" + "".join(f"o{k},1,n{k % 9}\n" for k in range(300))),
     "FID IID": rows("{id} {id} {y}", "FID IID y\n"),
     "#FID": rows("0\t{id}\t{y}", "##source=x\n#FID\tIID\ty\n"),
     "#IID": rows("{id}\t{y}", "#IID\ty\n"),
