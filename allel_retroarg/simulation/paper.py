@@ -110,13 +110,14 @@ def reproduce(
     studies = {figure: [FIGURES[figure].simulate(3 * seed + k) for k in range(3)] for figure in FIGURES}
     jobs = [(figure, method, k) for figure in FIGURES for method in FIGURES[figure].seconds for k in range(3)]
 
+    # One at a time, so that the process's CPU time is that of one scan.
     def timed(index: int) -> tuple[ScanResult, float]:
         figure, method, k = jobs[index]
-        began = time.thread_time()
+        began = time.process_time()
         result = FIGURES[figure].scan(studies[figure][k], method)
-        return result, time.thread_time() - began
+        return result, time.process_time() - began
 
-    done = dict(zip(jobs, run_all(timed, len(jobs), threads, progress, "Figure 6 and table 1"), strict=True))
+    done = dict(zip(jobs, run_all(timed, len(jobs), 1, progress, "Figure 6 and table 1"), strict=True))
     curves = [(study, {method: done[6, method, k][0] for method in PUBLISHED}) for k, study in enumerate(studies[6])]
     table = pl.DataFrame(
         {"figure": figure, "method": method, "people": CASES + CONTROLS, "markers": experiment.markers}

@@ -25,6 +25,7 @@ Sizes = int | Sequence[int] | None
 DEFAULT_METHODS = ("founder", "single_marker", "golden")
 MOST_STUDIES = 1_000_000
 PILOT_REPLICATES, FIRST_SIZE, SMALLEST_SIZE = 20, 200, 4
+MOST_EXTRA_SIZES = 3
 _Z = NormalDist().inv_cdf(0.975)
 _STUDIES = dict.fromkeys(("people", "cases", "controls", "replicate", "seed", "locus"), pl.Int64()) | {
     "method": pl.String(),
@@ -190,7 +191,7 @@ def sample_size(
     """The size of study in which `method` has the power `target`. Further keywords are those of `power`.
 
     Small pilot runs double or halve the size until they pass the target. Then `replicates` studies are drawn at each
-    of three sizes near the estimate, which is read from a curve through the nearby results.
+    of three to six sizes near the estimate, which is read from a curve through the nearby results.
     """
     target = number("target", target, number("alpha", options.get("alpha", 0.05), 0, 1), 1, open_ends=True)
     ratio = number("controls_per_case", controls_per_case, 0, open_ends=True)
@@ -226,7 +227,12 @@ def sample_size(
     for step in (1.0, 0.8, 1.25):
         size = _fit_size(runs, target, size)[1]
         attempt(size * step, replicates)
-    low, size, high = _fit_size(runs, target, size)
+    for extra in range(MOST_EXTRA_SIZES + 1):
+        low, size, high = _fit_size(runs, target, size)
+        full = [tried for tried, run in runs.items() if len(run.studies) == replicates]
+        if min(full) <= size <= max(full) or extra == MOST_EXTRA_SIZES:
+            break
+        attempt(size * (1.25 if size > max(full) else 0.8), replicates)  # the answer should not be an extrapolation
     tried = replace(runs[min(runs)], studies=pl.concat(runs[key].studies for key in sorted(runs)))
     return SampleSize(method, target, size, low, high, split(size).get("cases"), split(size).get("controls"), tried)
 
