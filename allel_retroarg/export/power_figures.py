@@ -105,7 +105,7 @@ def plot_score_curves(curves: Sequence[tuple[Simulation, dict[str, ScanResult]]]
     panels = panel_grid(ax, [1.6] * len(curves[0][1]), len(curves), gap=0.5)
     for column, (study, scans) in zip(panels.T, curves, strict=True):
         first, length = study.pos[0], study.pos[-1] - study.pos[0]
-        for panel, (method, result) in zip(column, scans.items(), strict=True):
+        for panel, result in zip(column, scans.values(), strict=True):
             for marker in study.pos:
                 panel.axvline((marker - first) / length, color=PALE, linewidth=0.5, linestyle=":")
             if study.locus is not None:

@@ -87,15 +87,21 @@ class History:
         """N(t), in chromosomes."""
         if self.sizes is not None:
             return 2 * _evaluate("sizes", self.sizes, time)
-        today, rate, ancestral = self._growth(model)
-        onset = np.log(today / ancestral) / rate if rate else 0.0
-        return 2 * today * np.exp(-rate * np.minimum(time, onset))
+        today, rate, _ = self._growth(model)
+        return 2 * today * np.exp(-rate * np.minimum(time, self._settled(model)))
 
     def resolved(self, model: Model) -> dict[str, Any]:
         """The fields, with their defaults filled in."""
         names = ("population_size", "growth_rate", "ancestral_size")
         growth = dict(zip(names, self._growth(model), strict=True)) if self.sizes is None else {}
         return vars(self) | growth | {"founder_generation": self.founder_time(model)}
+
+    def _settled(self, model: Model) -> float:
+        """The generation before which the size is constant."""
+        if self.sizes is not None:
+            return np.inf if callable(self.sizes) else float(np.asarray(self.sizes, object).size)
+        today, rate, ancestral = self._growth(model)
+        return float(np.log(today / ancestral)) / rate if rate else 0.0
 
     def _growth(self, model: Model) -> tuple[float, float, float]:
         today = self.population_size or DEFAULT_PEOPLE
@@ -113,8 +119,14 @@ class History:
                 f"Make it at least {age:g}."
             )
         last = min(founders, max(OLDEST_GENERATION, age))
-        steps = np.arange(1, SINGLE_GENERATIONS * np.log(max(last / SINGLE_GENERATIONS, 1.0)))
-        end = np.r_[1 : SINGLE_GENERATIONS + 1, SINGLE_GENERATIONS * np.exp(steps / SINGLE_GENERATIONS), age, last]
+        changing = min(last, 1.01 * max(self._settled(model), age) + 2)
+        steps = np.arange(1, SINGLE_GENERATIONS * np.log(max(changing / SINGLE_GENERATIONS, 1.0)))
+        end = np.r_[
+            1 : min(changing, SINGLE_GENERATIONS) + 1,
+            SINGLE_GENERATIONS * np.exp(steps / SINGLE_GENERATIONS),
+            age,
+            last,
+        ]
         end = np.unique(end[end <= last])
         middle = end - np.diff(end, prepend=0.0) / 2
         total, mutated = self.chromosomes(model, middle), np.zeros(len(end))

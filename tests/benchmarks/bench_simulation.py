@@ -22,9 +22,9 @@ from allel_retroarg.simulation.paper import FIGURES
 MODEL = Model.multiplicative(prevalence=0.01, relative_risk=3, disease_frequency=0.05)
 
 
-def seconds(job, runs=3, clock=time.process_time):
+def seconds(job, runs=5, clock=time.process_time):
     times = []
-    for _ in range(runs):
+    while len(times) < runs and sum(times) < 1.5:
         began = clock()
         job()
         times.append(clock() - began)
@@ -49,7 +49,7 @@ def measure():
         for name in ("simplified", "full"):
             design = {"cases": people // 2, "controls": people // 2, "markers": markers, "seed": 1}
             job = partial(simulate, MODEL, **design, simplified=name == "simplified")
-            yield f"simulate, {name} model: {people:,} people, {markers:,} markers", seconds(job, 2), None, None
+            yield f"simulate, {name} model: {people:,} people, {markers:,} markers", seconds(job), None, None
 
     for people, length, growth in ((10, 10**5, 0), (1000, 10**6, 0), (1000, 10**7, 0), (10_000, 5 * 10**6, 0.015)):
         ours, theirs = neutral_pair(people, length, growth)
@@ -71,7 +71,7 @@ def measure():
         for cases, markers in ((500, 200), (5000, 1000)):
             command = [sys.executable, "-c", "from allel_retroarg.cli.main import main; main()", "simulate", "--quiet"]
             command += ["--cases", str(cases), "--markers", str(markers), "--seed", "1", "--out", f"{folder}/study"]
-            took = seconds(partial(subprocess.run, command, check=True), 2, time.perf_counter)
+            took = seconds(partial(subprocess.run, command, check=True), 3, time.perf_counter)
             yield f"retroarg simulate: {2 * cases:,} people, {markers:,} markers (wall)", took, None, None
 
 
