@@ -42,8 +42,8 @@ def _draw_curves(ax: Axes, table: pl.DataFrame, across: str, steps: bool) -> Non
 def _key_across(ax: Axes) -> None:
     """One legend for a row of panels, from above the first."""
     if handles := ax.get_legend_handles_labels()[0]:
-        corner = {"loc": "lower left", "bbox_to_anchor": (0, 1.02), "borderaxespad": 0.2, "borderpad": 0}
-        ax.legend(ncols=len(handles), fontsize=SMALL, frameon=False, handletextpad=0.4, columnspacing=1, **corner)
+        corner: dict[str, Any] = {"bbox_to_anchor": (0, 1.02), "borderaxespad": 0.2, "borderpad": 0, "frameon": False}
+        ax.legend(loc="lower left", ncols=len(handles), fontsize=SMALL, handletextpad=0.4, columnspacing=1, **corner)
 
 
 def plot_roc(result: Power, *, people: int | None = None, log: bool = True, ax: Canvas = None) -> Axes:
