@@ -13,7 +13,7 @@ from allel_retroarg.mapping import display, significance
 NO_CARRIERS = pl.DataFrame(
     schema={"peak": pl.Int64, "sample": pl.String}
     | {"probability": pl.Float64, "copies": pl.Float64, "segment_start": pl.Int64, "segment_end": pl.Int64}
-    | dict.fromkeys(("p0", "p1", "p2", "probability_blind", "phenotype"), pl.Float64)
+    | dict.fromkeys(("p0", "p1", "p2", "probability_blind", "copies_blind", "phenotype"), pl.Float64)
     | {"recombinant": pl.String, "sequence_rank": pl.Int64}
 )
 NO_FOUNDERS = pl.DataFrame(
@@ -35,8 +35,8 @@ class ScanResult:
                    and age, each with _low and _high; mode and mode_probability
     single_marker  chrom, pos, cm, id, allele, chi2, p_asymptotic, p_pointwise, p_adjusted
     carriers       peak, sample, probability, copies, segment_start, segment_end, p0, p1, p2 (all given the phenotype),
-                   probability_blind (from the genotypes alone), phenotype, recombinant (left, right, both or null),
-                   sequence_rank (null off the shortlist); a row a peak and person, for the founder scan only
+                   probability_blind and copies_blind (from the genotypes alone), phenotype, recombinant (left, right,
+                   both or null), sequence_rank (null off the shortlist); a row a peak and person, for the founder scan
     founders       peak, chrom, pos, cm, id, allele, other_allele, allele_frequency, confidence, sharing (the share of
                    carrier chromosomes still on the founder there); a row a peak and site, for the founder scan only
     maxima         the highest score of each relabelling, (permutations,); single_marker_maxima likewise, as χ²
@@ -70,10 +70,8 @@ class ScanResult:
         if peak not in self.peaks["peak"]:
             raise InputError(f"There is no peak {peak}. The scan's peaks are numbered from 1 to {len(self.peaks)}.")
         chrom, pos = self.peaks.filter(peak=peak).select("chrom", "pos").row(0)
-        if_carrier = (pl.col("p1") + 2 * pl.col("p2")) / (pl.col("p1") + pl.col("p2"))
-        copies = pl.col("probability_blind") * if_carrier.fill_nan(1.0)
         signal = pl.lit(f"peak {peak} at {chrom}:{pos}")
-        return self.carriers.filter(peak=peak).select("sample", copies=copies, signal=signal)
+        return self.carriers.filter(peak=peak).select("sample", copies="copies_blind", signal=signal)
 
     def __repr__(self) -> str:
         return display.as_text(self)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from allel_retroarg.mapping.founder.haplotypes import SITES_PER_CELL, haplotypes_of, rank_in_cell
 from allel_retroarg.mapping.founder.prior import prior_for
+from allel_retroarg.mapping.founder.signals import Signal, dissect
 from allel_retroarg.mapping.founder.survey import Survey
 from allel_retroarg.mapping.method import Region, Span
 from allel_retroarg.mapping.relabel import Relabellings
@@ -18,7 +19,8 @@ from allel_retroarg.model.penetrance import Model
 # Counts of markers, after thinning by the map.
 GRID_STEP = 4
 CORE, SMALLEST_CORE, FLANK = 2048, 512, 160
-NEIGHBOURHOOD = 400  # on each side of a top
+NEIGHBOURHOOD, RIM = 420, 80  # on each side of a top, and up to three times that to reach NEIGHBOURHOOD_CM
+NEIGHBOURHOOD_CM = 2.0
 FEWEST_POSITIONS = 100
 CORE_CALLS = 2**25  # markers times people in a core, where SMALLEST_CORE allows
 KEPT_CALLS = 2**22
@@ -68,7 +70,28 @@ class FounderScan:
         top = int(np.searchsorted(pos[rows], top_pos))
         if len(rows) <= 2 * NEIGHBOURHOOD:
             return slice(0, len(pos))
-        return _rows_between(rows, top - NEIGHBOURHOOD, top + NEIGHBOURHOOD, len(pos))
+        start, stop = np.searchsorted(cm[rows], np.interp(top_pos, pos, cm) + np.array([-1, 1]) * NEIGHBOURHOOD_CM)
+        before, after = np.clip([top - start, stop - top], NEIGHBOURHOOD, 3 * NEIGHBOURHOOD)
+        return _rows_between(rows, top - before, top + after, len(pos))
+
+    def dissect(
+        self, region: Region, at: np.ndarray, at_cm: np.ndarray, lod: np.ndarray, threshold: float, null: Relabellings
+    ) -> list[Signal] | None:
+        """The signals in a top's neighbourhood, given the table's rows around it; None if no marker is informative.
+
+        There are none if the top is only the shoulder of a higher one.
+        """
+        survey = self._survey(region, null)
+        if survey is None:
+            return None
+        # Where the neighbourhood may have been cut, its last markers lack a flank and are left to another top.
+        pos = region.pos[_thinned(region.pos, region.cm)]
+        top = np.searchsorted(pos, at[lod.argmax()])
+        first = pos[RIM] if top >= NEIGHBOURHOOD - 1 else min(region.pos[0], at[0])
+        last = pos[-RIM] if len(pos) - top >= NEIGHBOURHOOD - 1 else max(region.pos[-1], at[-1])
+        signals = dissect(survey, (int(first), int(last)), at, lod, threshold, null)
+        # A kept survey's region numbers its markers as the chunk did.
+        return [replace(signal, haplotypes=replace(signal.haplotypes, region=region)) for signal in signals]
 
     def _survey(self, region: Region, null: Relabellings) -> Survey | None:
         """Phase a region. The latest small one is kept, since a regional scan's fine pass reads the same markers."""

@@ -22,18 +22,18 @@ class Prior:
 
     frequency: float
     smallest: int
-    spread: float = 1.1
-    modes: tuple[float, ...] = (0.7, 0.15, 0.15)
-    effects: tuple[float, ...] = (0.25, 0.6, 0.15)
-    unit: float = 2.6
+    spread: float = 1.2
+    modes: tuple[float, ...] = (0.8, 0.1, 0.1)
+    effects: tuple[float, ...] = (0.15, 0.77, 0.08)
+    unit: float = 2.4
     steepest: float = 1.5
     lowering: float = 0.05
-    typed: float = 0.15
-    typed_lowering: float = 0.3
+    typed: float = 0.35
+    typed_lowering: float = 0.2
 
     def founders(self, chromosomes: int) -> int:
         """Enough founders that a haplotype of three times the smallest set's size is likely to be among them."""
-        return min(max(round(0.7 * chromosomes / self.smallest), 128), MOST_FOUNDERS, chromosomes)
+        return min(max(round(0.7 * chromosomes / self.smallest), 160), MOST_FOUNDERS, chromosomes)
 
     def of_size(self, sizes: np.ndarray, chromosomes: int) -> np.ndarray:
         """The weight of one set of each size. Smaller sets are more numerous, which the square root offsets."""
@@ -44,7 +44,7 @@ class Prior:
 def prior_for(null: Relabellings, model: Model | None) -> Prior:
     """Centre the prior on the rarest haplotypes that a sample of this size can detect, or on the model."""
     chromosomes = 2 * len(null.scores)
-    prior = Prior(frequency=min(2 / np.sqrt(chromosomes), 0.25), smallest=max(round(np.sqrt(chromosomes) / 4), 2))
+    prior = Prior(frequency=min(1.75 / np.sqrt(chromosomes), 0.25), smallest=max(round(np.sqrt(chromosomes) / 4), 2))
     phenotype = null.phenotype
     if phenotype.kind in ("quantitative", "ordinal"):
         prior = replace(prior, lowering=0.5, typed_lowering=0.5)

@@ -9,8 +9,8 @@ from allel_retroarg.mapping.founder.haplotypes import Haplotypes, informative
 from allel_retroarg.mapping.founder.prior import Prior
 
 NAT = 16  # units of sharing in one natural log
-MISMATCH = 24 * NAT  # only a very long match survives a mismatch, as a genotyping error
-OFFSET = 3 * NAT
+MISMATCH = 30 * NAT  # only a very long match survives a mismatch, as a genotyping error
+OFFSET = 5 * NAT
 FLANK = 256
 REACH = 3.0
 SIZE_RATIO = 1.3
@@ -47,7 +47,7 @@ def sharing_keys(haplotypes: Haplotypes, founder: np.ndarray, anchors: np.ndarra
 def founder_sets(haplotypes: Haplotypes, anchors: np.ndarray, prior: Prior) -> Sets:
     """The nested sets of those who share most with each founder."""
     chromosomes = haplotypes.alleles.shape[1]
-    largest = int(chromosomes * min(max(0.5, 1.5 * prior.frequency), 0.9))
+    largest = int(chromosomes * min(max(0.65, 1.5 * prior.frequency), 0.9))
     shape = len(anchors), haplotypes.blocks.shape[0] * haplotypes.blocks.shape[2]
     keys, nearest = np.empty(shape, np.int16), np.full(shape, chromosomes, np.int32)
     # What one founder can add at most.

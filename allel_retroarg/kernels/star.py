@@ -1,0 +1,116 @@
+"""The paper's star model for one founder haplotype, on phased chromosomes and a background with LD.
+
+`matches` is bool (sites, chromosomes): whether each chromosome has the founder's allele. Gap k lies just before site k.
+"""
+
+import numpy as np
+
+from allel_retroarg.kernels.jit import kernel
+
+LEVELS = 8
+SHRINKAGE = 4.0  # chromosomes' worth
+CAP = np.float32(1e15)
+
+
+@kernel
+def consensus(alleles: np.ndarray, weights: np.ndarray, gap: int) -> np.ndarray:
+    """The founder: outwards from `gap`, the weighted majority of the chromosomes that have stayed with it."""
+    founder = np.empty(len(alleles), np.uint8)
+    for step in (-1, 1):
+        votes = weights.copy()
+        k = gap - 1 if step < 0 else gap
+        while 0 <= k < len(alleles):
+            ones = everyone = 0.0
+            for h in range(len(votes)):
+                ones += votes[h] * alleles[k, h]
+                everyone += votes[h]
+            founder[k] = 2 * ones > everyone
+            for h in range(len(votes)):
+                votes[h] *= (1.0 if alleles[k, h] == founder[k] else 0.03) / everyone
+            k += step
+    return founder
+
+
+@kernel
+def background(matches: np.ndarray, weights: np.ndarray, chance: np.ndarray) -> None:
+    """Multiply `chance` by the root of each allele's probability in the background, from the left and from the right.
+
+    The background is the chromosomes by `weights`, less the one in question. The context is the length of the match
+    with the founder so far, in powers of 2 up to 128 sites; each level is shrunk towards the one below it.
+    """
+    sites, count = matches.shape
+    level_of = np.zeros(257, np.uint8)
+    for length in range(1, 257):
+        level_of[length] = min(level_of[length >> 1] + 1, LEVELS)
+    tally, prior = np.empty((LEVELS + 1, 2)), np.empty(LEVELS + 1)
+    run = np.empty(count, np.uint16)
+    for backward in range(2):
+        run[:] = 0
+        for step in range(sites):
+            k = sites - 1 - step if backward else step
+            tally[:] = 0
+            for h in range(count):
+                tally[level_of[run[h]], np.uint8(matches[k, h])] += weights[h]
+            agree, everyone = tally[:, 1].sum(), tally.sum()
+            share = (agree + 0.5) / (everyone + 1)
+            for level in range(LEVELS + 1):
+                prior[level] = SHRINKAGE * share
+                agree, everyone = agree - tally[level, 1], everyone - tally[level, 0] - tally[level, 1]
+                share = (agree + SHRINKAGE * share) / (everyone + SHRINKAGE)  # among all with a longer match
+            for h in range(count):
+                level, same = level_of[run[h]], matches[k, h]
+                others = tally[level, 0] + tally[level, 1] - weights[h]
+                p = (tally[level, 1] - weights[h] * same + prior[level]) / (others + SHRINKAGE)
+                chance[k, h] *= np.sqrt(max(p if same else 1 - p, 0.01))
+                run[h] = min(run[h] + 1, 256) if same else 0
+
+
+@kernel
+def flank_ratios(emission: np.ndarray, stay: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """The appendix's two recursions for one chromosome at a time, at the middle of every gap.
+
+    `emission` is float32 (sites, chromosomes), P(allele | founder) / P(allele | background), and `stay` (sites + 1,) the
+    chance of no recombination in half of each gap. `left` and `right`, (sites + 1, chromosomes), receive each side's
+    likelihood ratio for a chromosome that carries a mutation there.
+    """
+    sites, count = emission.shape
+    one = np.float32(1)
+    for h in range(count):
+        left[0, h] = right[sites, h] = one
+    for k in range(sites):
+        near, far = stay[k + 1], stay[k]
+        for h in range(count):
+            left[k + 1, h] = min((left[k, h] * far + (one - far)) * emission[k, h] * near + (one - near), CAP)
+    for k in range(sites - 1, -1, -1):
+        near, far = stay[k], stay[k + 1]
+        for h in range(count):
+            right[k, h] = min((right[k + 1, h] * far + (one - far)) * emission[k, h] * near + (one - near), CAP)
+
+
+@kernel
+def best_cuts(keys: np.ndarray, residual: np.ndarray, copies: np.ndarray, chi2: np.ndarray, cuts: np.ndarray) -> None:
+    """At each anchor of `keys` (see kernels.sharing), the score test of the best of all the nested sets, and its key.
+
+    `residual` (people,) is the trait with variance 1, and `copies` (3,) the weights of 0, 1 and 2 copies.
+    """
+    people = len(residual)
+    sums = np.empty((1024, 3))
+    for a in range(len(keys)):
+        sums[:] = 0
+        for v in range(people):
+            first, second = keys[a, 2 * v], keys[a, 2 * v + 1]
+            high, low = np.uint16(max(first, second)), np.uint16(min(first, second))
+            sums[high, 0] += copies[1] * residual[v]
+            sums[high, 1] += copies[1]
+            sums[high, 2] += copies[1] ** 2
+            sums[low, 0] += (copies[2] - copies[1]) * residual[v]
+            sums[low, 1] += copies[2] - copies[1]
+            sums[low, 2] += copies[2] ** 2 - copies[1] ** 2
+        score = total = squares = 0.0
+        chi2[a], cuts[a] = 0, 1023
+        for key in range(1023, 0, -1):
+            if sums[key, 1]:
+                score, total, squares = score + sums[key, 0], total + sums[key, 1], squares + sums[key, 2]
+                variance = squares - total * total / people
+                if score > 0 and score * score > chi2[a] * (variance + 1e-6):
+                    chi2[a], cuts[a] = score * score / (variance + 1e-6), key
