@@ -5,7 +5,7 @@ scans of separate contigs hold between them every peak of the whole, and merge w
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ import polars as pl
 
 from allel_retroarg.mapping import curve
 from allel_retroarg.mapping.chunks import Job, Scores
-from allel_retroarg.mapping.execution import Run
+from allel_retroarg.mapping.execution import Run, Task
 from allel_retroarg.mapping.plan import Block, Segment, between
 from allel_retroarg.mapping.result import NO_CARRIERS, NO_FOUNDERS
 from allel_retroarg.mapping.significance import LOD_THRESHOLD, p_from_counts, significant, threshold
@@ -54,7 +54,7 @@ class Candidate:
         return int(self.segment.at[self.bump.top])
 
 
-Examined = tuple[Findings, Spans]  # and the bp that each peak accounts for
+Examined = tuple[Findings | None, Spans]  # a stretch's peaks, if it has any, and the bp that it accounts for
 
 
 def find_peaks(
@@ -66,23 +66,30 @@ def find_peaks(
     do that in parallel, each round guesses that a bump not yet examined accounts for all its neighbourhood.
     """
     candidates = _candidates(segments, scores)
-    examined: dict[Candidate, Examined] = {}
-
-    def accounts_for(candidate: Candidate) -> Spans:
-        if not dissect and candidate not in examined:
-            examined[candidate] = _read_curve(candidate, gain)
-        if candidate in examined:
-            return examined[candidate][1]
-        near = _neighbourhood(job, candidate).pos
-        return [(near[0], near[-1])]
-
+    dissected: dict[Candidate, Examined | None] = {}
     while True:
-        chosen = _choose(candidates, accounts_for)
-        waiting = [candidate for candidate in chosen if candidate not in examined]
+        found: list[Findings] = []
+        waiting: list[Candidate] = []
+        taken_by_segment: dict[int, Spans] = {}
+        for candidate in candidates:
+            taken = taken_by_segment.setdefault(id(candidate.segment), [])
+            if len(found) + len(waiting) == MOST_STRETCHES or _covered(candidate.pos, taken):
+                continue
+            if dissect and candidate not in dissected:
+                waiting.append(candidate)
+                near = _neighbourhood(job, candidate).pos
+                taken.append((near[0], near[-1]))
+                continue
+            findings, spans = dissected.get(candidate) or _read_curve(candidate, gain)
+            if not findings and not taken:  # a segment's highest bump always has its peak
+                findings, spans = _read_curve(candidate, gain)
+            if findings and len((findings := _label(candidate, findings, taken, job)).peaks):
+                found.append(findings)
+            taken += spans
         if not waiting:
-            return [_label(candidate, examined[candidate][0], taken, job) for candidate, taken in chosen.items()]
+            return found
         tasks = [_dissection(study, job, candidate) for candidate in waiting]
-        examined.update((waiting[index], result) for index, result in run(tasks, "Fine mapping"))
+        dissected.update((waiting[index], result) for index, result in run(tasks, "Fine mapping"))
 
 
 def _candidates(segments: Sequence[Segment], scores: Sequence[Scores]) -> list[Candidate]:
@@ -96,20 +103,6 @@ def _candidates(segments: Sequence[Segment], scores: Sequence[Scores]) -> list[C
     ]
     found.sort(key=lambda candidate: -candidate.lod)
     return found if significant(np.array(highest), level) else found[:1]
-
-
-def _choose(candidates: list[Candidate], accounts_for: Callable[[Candidate], Spans]) -> dict[Candidate, Spans]:
-    """The candidates that no higher one accounts for, each with the spans of the higher ones on its segment."""
-    chosen: dict[Candidate, Spans] = {}
-    taken: dict[int, Spans] = {}
-    for candidate in candidates:
-        spans = taken.get(id(candidate.segment), [])
-        if not _covered(candidate.pos, spans):
-            if len(chosen) == MOST_STRETCHES:
-                break
-            chosen[candidate] = spans
-            taken[id(candidate.segment)] = spans + accounts_for(candidate)
-    return chosen
 
 
 def _covered(pos: int, spans: Spans) -> bool:
@@ -129,7 +122,7 @@ def _neighbourhood(job: Job, candidate: Candidate) -> Block:
     return markers[method.neighbourhood(markers.pos, markers.cm, candidate.pos)]  # type: ignore[attr-defined]
 
 
-def _dissection(study: Study, job: Job, candidate: Candidate) -> Callable[[Job], Examined]:
+def _dissection(study: Study, job: Job, candidate: Candidate) -> Task:
     segment, basin, near = candidate.segment, candidate.bump.basin, _neighbourhood(job, candidate)
     inside = between(segment.at, min(near.pos[0], candidate.pos), max(near.pos[-1], candidate.pos))
     rows = slice(max(inside.start, basin.start), min(inside.stop, basin.stop))
@@ -141,13 +134,18 @@ def _dissection(study: Study, job: Job, candidate: Candidate) -> Callable[[Job],
 
 def _dissect(
     near: Block, markers: pl.DataFrame, samples: tuple[str, ...], table: Any, level: float, job: Job
-) -> Examined:
+) -> Examined | None:
+    """The signals of one stretch; None if its markers are too poor to give any."""
     from allel_retroarg.mapping.founder.frames import signal_frames
 
     region = job.read(near)
     null = job.null_for(region, near.sex_linked)
     region = replace(region, marker=region.marker - near.first_row)
     signals = job.method.dissect(region, *table, level, null)  # type: ignore[attr-defined]
+    if signals is None:
+        return None
+    if not signals:  # the shoulder of a higher top
+        return None, [(table[0][0], table[0][-1])]
     numbers = [str(k) for k in range(max(region.allele.max(), region.major.max()) + 1)]
     markers = markers.with_columns(pl.col("alleles").fill_null(numbers))
     frames = signal_frames(signals, markers, samples, null.phenotype)
@@ -155,7 +153,7 @@ def _dissect(
 
 
 def _label(candidate: Candidate, findings: Findings, taken: Spans, job: Job) -> Findings:
-    """Add what the table knows of each peak, and drop the further signals that a higher stretch has found already."""
+    """Add what the table knows of each peak, and drop the signals that a higher stretch has found already."""
     peaks, count = findings.peaks, job.null.count
     tops = peaks["top_pos"].to_numpy()
     rows = np.abs(candidate.segment.at[:, None] - tops).argmin(axis=0)
@@ -166,7 +164,7 @@ def _label(candidate: Candidate, findings: Findings, taken: Spans, job: Job) -> 
             pl.Series("relabellings", np.full(len(peaks), count)),
         ]
     )
-    new = [k == 0 or not _covered(top, taken) for k, top in enumerate(tops)]
+    new = [not _covered(top, taken) for top in tops]
     return replace(findings, peaks=peaks if all(new) else peaks.filter(new))
 
 
@@ -203,8 +201,10 @@ def list_peaks(parts: Sequence[Findings], maxima: np.ndarray, contigs: Sequence[
         findings = parts[part]
         peaks.append(_numbered(findings.peaks.slice(row, 1), rank))
         for frames, frame in ((carriers, findings.carriers), (founders, findings.founders)):
-            frames.append(frame if frame.is_empty() else _numbered(frame.filter(peak=number), rank))
-    return Findings(*(pl.concat(frames, how="vertical_relaxed") for frames in (peaks, carriers, founders)))
+            if not frame.is_empty():
+                frames.append(_numbered(frame.filter(peak=number), rank))
+    joined = peaks, carriers or [NO_CARRIERS], founders or [NO_FOUNDERS]
+    return Findings(*(pl.concat(frames, how="diagonal_relaxed") for frames in joined))
 
 
 def _numbered(frame: pl.DataFrame, rank: int) -> pl.DataFrame:

@@ -115,6 +115,13 @@ def test_a_contig_of_one_marker_is_scanned(method):
     assert STUDY.scan(method, chrom=chrom).table["chrom"].unique(maintain_order=True).to_list() == ["1", "scaffold.7"]
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("call", [0, -1], ids=["monomorphic", "missing"])
+def test_markers_without_information_still_give_a_peak(method, call):
+    result = replace(STUDY, g=np.full_like(STUDY.g, call)).scan(method)
+    assert (result.p_value, len(result.peaks), len(result.single_marker)) == (1, 1, 0)
+
+
 TWO = ["1"] * 30 + ["2"] * 30
 MISTAKES = [
     ({"y": np.zeros(120)}, "no cases"),
