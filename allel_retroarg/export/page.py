@@ -31,7 +31,7 @@ _ESTIMATES = {
     "frequency_controls": "Haplotype frequency in controls",
     "frequency": "Haplotype frequency in the sample",
     "odds_ratio": "Odds ratio",
-    "effect": "Effect on the trait",
+    "effect": "Effect, in standard deviations",
     "age": "Age in generations",
 }
 

@@ -7,6 +7,7 @@ from PIL import Image
 from allel_retroarg import export
 from allel_retroarg.cli.main import run
 from tests.export.made import make_result
+from tests.support import ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -69,3 +70,16 @@ def test_a_mistake_gives_one_message_and_no_file(arguments, message, capsys):
     assert run(arguments.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and set(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize("method", ["founder", "clod"])
+def test_a_real_scan_is_saved_whole_and_redrawn_the_same(method):
+    data = ROOT / "data"
+    inputs = [data / "example.vcf.gz", "--pheno", data / "example.pheno.tsv", "--map", data / "example.map.gz"]
+    options = ["--region", "20:2.4-3.5Mb", "--method", method, "--permutations", "99", "--seed", "1", "--out", "real"]
+    assert run(["scan", *map(str, inputs), *options]) == 0
+    before = {path: path.read_bytes() for path in export.output_paths("real")}
+    assert b"503 IDs matched" in before[Path("real.html")]
+    assert (b"Shortlist to sequence" in before[Path("real.html")]) == (method == "founder")
+    assert run(["report", "real"]) == 0
+    assert before == {path: path.read_bytes() for path in export.write_results(export.read_results("real"), "real")}
