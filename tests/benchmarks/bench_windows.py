@@ -94,11 +94,12 @@ def measure():
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
         for job in TABLE_1:
             name = "{}, 400 people, {} markers, {} positions, {:,} permutations".format(*job)
-            yield name, best(partial(paper_scan, *job)), "NumPy, the dense part", best(partial(dense_part, *job))
+            peer = best(partial(dense_part, *job), 1 if job[2] > 5 else 3)
+            yield name, best(partial(paper_scan, *job)), "NumPy, the dense part", peer
         yield "lod, 400 people, window 16, 1 position", best(partial(paper_scan, "lod", 16, 1, 1000), 1), None, None
         for people, markers in ((1000, 400), (10_000, 400), (1000, 4000)):
             calls, pos = mosaic(people, markers)
-            for method in ("clod", "lod", "plod"):
+            for method in ("clod", "lod", "plod") if markers == 400 else ("clod",):
                 scan = partial(ra.scan, calls, pos, np.arange(people) % 2, method=method, threads=1)
                 scan(at=[1])
                 yield f"{method}, {people:,} people, {markers:,} SNPs, 1,000 permutations", best(scan, 1), None, None
@@ -106,13 +107,13 @@ def measure():
         for method, positions in (("clod", 400), ("lod", 40), ("plod", 1)):
             scan = partial(ra.scan, calls, pos, level, method=method, at=pos[:positions], threads=1)
             yield f"{method}, quantitative, 1,000 people, positions: {positions}", best(scan), None, None
-        for size in ((1000, 25_000), (10_000, 25_000)):
+        for size in ((1000, 10_000), (10_000, 10_000)):
             yield trend_beside_plink(*size, Path(folder))
         data = ROOT / "data"
         command = [Path(sys.executable).with_name("retroarg"), "scan", data / "example.vcf.gz", "--method", "clod"]
         command += ["--pheno", data / "example.pheno.tsv", "--map", data / "example.map.gz", "--threads", "1"]
         whole = partial(subprocess.run, [*command, "--out", Path(folder) / "a"], check=True, capture_output=True)
-        yield "retroarg scan --method clod on the example", best(whole), None, None
+        yield "retroarg scan --method clod on the example", best(whole, 1), None, None
 
 
 if __name__ == "__main__":
