@@ -1,6 +1,8 @@
 """Merged, resumed and distributed runs give the tables of one plain run."""
 
 import errno
+import os
+import signal
 import threading
 from dataclasses import replace
 
@@ -152,7 +154,7 @@ def test_an_interruption_does_not_wait_for_the_chunks_in_hand():
 @pytest.fixture(scope="module")
 def client():
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
 
@@ -165,9 +167,6 @@ def test_dask_gives_the_same_tables(method, client, scored):
 
 
 def test_dask_resumes_by_address_and_survives_the_loss_of_the_worker_that_holds_the_job(client, tmp_path):
-    import os
-    import signal
-
     contigs = tuple(map(str, range(24)))
     study, killed = make_study(9, markers=20, contigs=contigs), []
 

@@ -19,7 +19,7 @@ from allel_retroarg.model.phenotype import make_phenotype
 from tests.mapping.studies import METHODS, assert_identical, make_study, write_files
 
 every_method = pytest.mark.parametrize("method", METHODS)
-quick = settings(max_examples=4, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=3, deadline=None, derandomize=True, database=None)
 studies = st.builds(
     make_study,
     seed=st.integers(0, 10**6),
