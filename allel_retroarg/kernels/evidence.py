@@ -64,7 +64,7 @@ def evidence(
     its size, its labels' mean and variance, and its row of `curves`, which holds κ(t) / t² at `density` points a unit.
     `observed`, (sets, 3), receives the log of each mode's weighted ratio in column 0, in full range.
     """
-    people = np.empty((2, len(labels)), np.uint32)
+    people = np.empty((2, len(labels) + 1), np.uint32)
     sums = np.zeros((2, labels.shape[1]), np.float32)
     tally = np.zeros((len(strata), 2), np.int64)  # people with at least one copy, and with two
     touched = np.empty(len(strata) + 1, np.uint32)
@@ -81,7 +81,7 @@ def evidence(
         firsts = seconds = 0
         for i in range(done, sets[s, 2]):
             member = members[np.uint64(i)]
-            v, second = np.uint32(member >> 1), np.int64(member & 1)
+            v, second = np.uint32(member >> 1), member & 1
             people[0, np.uint64(firsts)] = people[1, np.uint64(seconds)] = v
             firsts, seconds = firsts + 1 - second, seconds + second
             touched[np.uint64(reached)] = stratum[v]
@@ -143,7 +143,7 @@ def evidence(
             observed[s, mode] = peak + np.log(weight * term)
 
             slope = theta / np.log(2)
-            first, second, level = (
+            per_first, per_second, level = (
                 np.float32(slope * one),
                 np.float32(slope * (two - one)),
                 np.float32(127 - slope * mean),
@@ -153,7 +153,9 @@ def evidence(
             anchor = sets[s, 0]
             for q in range(0, labels.shape[1], WIDTH):
                 # 2 ** (power - 127) from its exponent bits and a cubic, good to one part in 9,000
-                power = min(max(load(sums, (0, q)) * first + load(sums, (1, q)) * second + level, 127 - 60), 127 + 60)
+                power = min(
+                    max(load(sums, (0, q)) * per_first + load(sums, (1, q)) * per_second + level, 127 - 60), 127 + 60
+                )
                 whole = cast(power, np.int32)
                 part = power - cast(whole, np.float32)
                 u = (((part * 0.07902 + 0.22494) * part + 0.69603) * part + 1) * view(whole << 23, np.float32)
@@ -161,3 +163,26 @@ def evidence(
                 uu, dd = u * u, d * d
                 value = ((uu * up4 + up2) * u + up1) * u + ((dd * down4 + down2) * d + down1) * d
                 store(ratios, (anchor, q), min(load(ratios, (anchor, q)) + value, SATURATED))
+
+
+@kernel
+def mix(ratios: np.ndarray, axis: np.ndarray, along: np.ndarray, tails: float, mixed: np.ndarray) -> None:
+    """Fill `mixed` (positions, columns) with means of the rows of `ratios`, by a normal kernel cut at `tails`.
+
+    The rows lie at `axis` and the positions at `along`. This is no matrix product, whose rounding may differ from
+    column to column and so break ties.
+    """
+    for x in range(len(along)):
+        nearest, total = np.inf, 0.0
+        for a in range(len(axis)):
+            nearest = min(nearest, (axis[a] - along[x]) ** 2)
+        mixed[x] = 0
+        for a in range(len(axis)):
+            excess = (axis[a] - along[x]) ** 2 - nearest
+            if excess <= tails**2:
+                weight = np.exp(-excess / 2)
+                total += weight
+                for q in range(ratios.shape[1]):
+                    mixed[x, q] += weight * ratios[a, q]
+        for q in range(ratios.shape[1]):
+            mixed[x, q] /= total

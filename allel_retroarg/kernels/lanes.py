@@ -12,11 +12,12 @@ from functools import partial
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 32
+intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument
 
 
 def padded(length: int) -> int:

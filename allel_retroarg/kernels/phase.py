@@ -4,10 +4,14 @@ Haplotypes are packed 32 sites to a word, the first site in the lowest bit: uint
 haplotypes 2v and 2v + 1.
 """
 
+from typing import Any
+
 import numpy as np
 
 from allel_retroarg.kernels.jit import kernel
-from allel_retroarg.kernels.lanes import WIDTH, full, least, load, store, total, view, where
+from allel_retroarg.kernels.lanes import WIDTH, count_bits, full, least, load, store, total, view, where
+
+FEWEST_CALLS = 22  # of a word's 32
 
 
 @kernel
@@ -54,7 +58,7 @@ def vote(calls: np.ndarray, phased: np.ndarray, frequency: np.ndarray, packed: n
         low = high = 0
         for i in range(count):
             h = order[i]
-            allele = np.int64(belief[i + 2] > 0)
+            allele = int(belief[i + 2] > 0)
             packed[word, h >> 1, h & 1] |= allele << shift
             order[np.uint64(low)] = ones[np.uint64(high)] = h
             low, high = low + 1 - allele, high + allele
@@ -65,9 +69,12 @@ def vote(calls: np.ndarray, phased: np.ndarray, frequency: np.ndarray, packed: n
 
 
 @kernel
-def neighbours(haplotypes: np.ndarray) -> np.ndarray:
+def neighbours(haplotypes: np.ndarray, called: np.ndarray) -> np.ndarray:
     """At every eighth site, the nearest other person's haplotype on either side in the positional Burrows-Wheeler
-    transform (Durbin 2014), or -1: int32 (haplotypes, stops, 2)."""
+    transform (Durbin 2014), or -1: int32 (haplotypes, stops, 2).
+
+    Those who lack many calls there are passed over: copying one another would make a false haplotype of them.
+    """
     count, stops = len(haplotypes), 4 * haplotypes.shape[1]
     found = np.empty((count, stops, 2), np.int32)
     keys = np.empty(count, np.uint8)
@@ -83,16 +90,19 @@ def neighbours(haplotypes: np.ndarray) -> np.ndarray:
         for byte in range(256):
             starts[byte + 1] += starts[byte]
         order, previous = previous, order
-        for h in previous:
-            order[starts[keys[h]]] = h
-            starts[keys[h]] += 1
-        for i in range(count):
-            h = order[i]
-            for side in range(2):
-                j = i + 2 * side - 1
-                if 0 <= j < count and order[j] >> 1 == h >> 1:
-                    j += 2 * side - 1
-                found[h, stop, side] = order[j] if 0 <= j < count else -1
+        for moved in previous:
+            order[starts[keys[moved]]] = moved
+            starts[keys[moved]] += 1
+        for side in range(2):
+            latest: Any = -1
+            earlier = -1  # two fit haplotypes just passed, of different people
+            for i in range(count):
+                here = np.int64(order[count - 1 - i if side else i])
+                same = latest >> 1 == here >> 1
+                found[here, stop, side] = earlier if same else latest
+                word = called[here >> 1, stop >> 2]
+                if count_bits(word) >= FEWEST_CALLS and count_bits(word >> (8 * (stop & 3)) & 255) >= 5:
+                    latest, earlier = here, earlier if same else latest
     return found
 
 
@@ -103,6 +113,7 @@ def _mosaics(
     """Fill `panel` (words, WIDTH) with person v's neighbours; a new one takes the slot that was longest unused."""
     stops, words = found.shape[1], haplotypes.shape[1]
     holder, since = work[0], work[1]
+    slot: Any
     for slot in range(WIDTH):
         holder[slot], since[slot], work[2, slot] = (2 * v + 2 + slot) % len(haplotypes), 0, slot
     numbers = view(load(work, (2, 0)), np.int32)
@@ -197,6 +208,9 @@ def recopy(
                 sign = where((copied & blank) == 0, -one, one)
                 a = (a & ~blank) | (blank * (total(first * future * (sign + luck[drawn])) > zero))
                 b = (b & ~blank) | (blank * (total(second * future * (sign + luck[drawn + 1])) > zero))
+                first = first * where(((copied ^ a) & blank) == 0, one, error)
+                second = second * where(((copied ^ b) & blank) == 0, one, error)
+                first, second = first * (one / total(first)), second * (one / total(second))
                 drawn = (drawn + 2) % len(luck)
                 blanks ^= blank
             result[2 * v, word] = (result[2 * v, word] & ~masks[t]) | a

@@ -4,6 +4,8 @@ This is the appendix's recursion with its sums replaced by their largest terms, 
 `blocks` holds the haplotypes as uint8 (chromosomes / WIDTH, sites, WIDTH). Anchor k lies just before site k.
 """
 
+from typing import Any
+
 import numpy as np
 
 from allel_retroarg.kernels.jit import kernel
@@ -87,7 +89,7 @@ def nest(
         depth = min(largest, int(reach * nearest[a, founder]))
         if depth < smallest:
             continue
-        top = np.int64(keys[a, founder])
+        top: Any = np.int64(keys[a, founder])
         low, level = 0, top  # the least level with at most `depth` chromosomes above it
         while level - low > 1:
             middle = (low + level) >> 1
@@ -109,9 +111,9 @@ def nest(
             places[step + 1] += places[step]
         for i in range(size):
             h = found[i]
-            step = np.uint64(top - keys[a, h])
-            ranked[places[step]] = h
-            places[step] += 1
+            below = np.uint64(top - keys[a, h])
+            ranked[places[below]] = h
+            places[below] += 1
         # places[step] is now the number of chromosomes within `step` of the top.
         first, edge, step, rank = count, 0.0, 0, 0
         while step < top - level:

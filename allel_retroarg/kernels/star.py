@@ -9,7 +9,6 @@ from allel_retroarg.kernels.jit import kernel
 
 LEVELS = 8
 SHRINKAGE = 4.0  # chromosomes' worth
-CAP = np.float32(1e15)
 
 
 @kernel
@@ -66,12 +65,12 @@ def background(matches: np.ndarray, weights: np.ndarray, chance: np.ndarray) -> 
 
 
 @kernel
-def flank_ratios(emission: np.ndarray, stay: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+def flank_ratios(emission: np.ndarray, stay: np.ndarray, cap: float, left: np.ndarray, right: np.ndarray) -> None:
     """The appendix's two recursions for one chromosome at a time, at the middle of every gap.
 
-    `emission` is float32 (sites, chromosomes), P(allele | founder) / P(allele | background), and `stay` (sites + 1,) the
+    `emission` is (sites, chromosomes), P(allele | founder) / P(allele | background), and `stay` (sites + 1,) the
     chance of no recombination in half of each gap. `left` and `right`, (sites + 1, chromosomes), receive each side's
-    likelihood ratio for a chromosome that carries a mutation there.
+    likelihood ratio for a chromosome that carries a mutation there, up to `cap`.
     """
     sites, count = emission.shape
     one = np.float32(1)
@@ -80,11 +79,11 @@ def flank_ratios(emission: np.ndarray, stay: np.ndarray, left: np.ndarray, right
     for k in range(sites):
         near, far = stay[k + 1], stay[k]
         for h in range(count):
-            left[k + 1, h] = min((left[k, h] * far + (one - far)) * emission[k, h] * near + (one - near), CAP)
+            left[k + 1, h] = min((left[k, h] * far + (one - far)) * emission[k, h] * near + (one - near), cap)
     for k in range(sites - 1, -1, -1):
         near, far = stay[k], stay[k + 1]
         for h in range(count):
-            right[k, h] = min((right[k + 1, h] * far + (one - far)) * emission[k, h] * near + (one - near), CAP)
+            right[k, h] = min((right[k + 1, h] * far + (one - far)) * emission[k, h] * near + (one - near), cap)
 
 
 @kernel

@@ -81,7 +81,13 @@ def by_person(chance: np.ndarray, haploid: np.ndarray) -> np.ndarray:
 
 
 def describe(
-    chance: np.ndarray, blind: np.ndarray, ends: np.ndarray, pos: np.ndarray, haploid: np.ndarray, residual: np.ndarray
+    chance: np.ndarray,
+    blind: np.ndarray,
+    ends: np.ndarray,
+    pos: np.ndarray,
+    locus: int,
+    haploid: np.ndarray,
+    residual: np.ndarray,
 ) -> Carriers:
     """`ends`, (2, chromosomes), has the sites just outside each segment, as from `Star.segments`."""
     copies = by_person(chance, haploid)
@@ -92,7 +98,8 @@ def describe(
     before = np.where(counts, ends[0].reshape(-1, 2), -1).max(axis=1)
     after = np.where(counts, ends[1].reshape(-1, 2), len(pos)).min(axis=1)
     shares = (carrying >= LIKELY) & (after - before > 1)
-    start, end = (np.where(shares, pos[site.clip(0, len(pos) - 1)], 0) for site in (before + 1, after - 1))
+    start = shares * np.minimum(pos[(before + 1).clip(max=len(pos) - 1)], locus)
+    end = shares * np.maximum(pos[(after - 1).clip(min=0)], locus)
 
     sure = shares & (carrying >= CONFIDENT) & (residual > 0)
     left, right = _first(sure & (before >= 0), -before, carrying), _first(sure & (after < len(pos)), after, carrying)

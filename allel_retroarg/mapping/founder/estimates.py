@@ -10,9 +10,10 @@ from allel_retroarg.mapping.relabel import Relabellings
 
 Z = 1.96
 # A haplotype's carriers are not quite the mutation's. These standard deviations, of the logit of a frequency and of the
-# log of the age, and the factor on the age, cover that in simulated studies: see docs/peaks.md.
-MISTAKEN_CARRIERS = (0.15, 1.2)  # a constant, and one over the root of the LOD
-GENEALOGY, AGE_FACTOR = 0.5, 1.0
+# log of the age, cover that in simulated studies: see docs/peaks.md.
+MISTAKEN_CARRIERS = (0.15, 1.0)  # a constant, and one over the root of the LOD
+GENEALOGY = 0.6
+STRAYS = 0.04  # of the carriers may be on the wrong side, which matters at frequencies near 0 and 1
 RIDGE = 0.1  # the precision of a normal prior on a log odds ratio, which keeps it finite
 
 Estimates = dict[str, float | str | None]
@@ -36,7 +37,9 @@ def frequencies(copies: np.ndarray, haploid: np.ndarray, status: np.ndarray | No
 
     def among(people: np.ndarray, doubt: float) -> np.ndarray:
         carrying, total = (copies[people] @ [0, 1, 2]).sum() + 0.25, (2 - haploid[people]).sum() + 0.5
-        return expit(_around(logit(carrying / total), 1 / carrying + 1 / (total - carrying) + doubt))
+        share, low, high = expit(_around(logit(carrying / total), 1 / carrying + 1 / (total - carrying) + doubt))
+        slack = (1 + STRAYS * (copies @ [0, 1, 2]).sum()) / total
+        return np.array([share, max(min(low, share - slack), 0), min(max(high, share + slack), 1)])
 
     doubt = mistaken_variance(lod)
     found = _with_interval("frequency", among(np.ones(len(copies), bool), doubt))
@@ -76,7 +79,7 @@ def age(curves: np.ndarray, posterior: np.ndarray) -> Estimates:
     # Between the ages that were tried, the log likelihood is a parabola near its top and a line elsewhere.
     parabola = np.polyval(np.polyfit(near, logs[near], 2), fine)
     weights = softmax(np.where(np.abs(fine - top) <= 1, parabola, np.interp(fine, np.arange(len(AGES)), logs)))
-    log_ages = np.interp(fine, np.arange(len(AGES)), np.log(AGES * AGE_FACTOR))
+    log_ages = np.interp(fine, np.arange(len(AGES)), np.log(AGES))
     mean = weights @ log_ages
     return _with_interval("age", np.exp(_around(mean, weights @ (log_ages - mean) ** 2 + GENEALOGY**2)))
 

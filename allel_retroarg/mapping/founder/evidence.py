@@ -49,7 +49,7 @@ class Evidence:
             with np.errstate(divide="ignore"):
                 np.log(ratios[:, :width], out=logs[:, first : first + width], dtype=np.float64)
         # A relabelling that ties has the very same float32 value, so the exact one is used only out of their reach.
-        for anchor in np.flatnonzero(logs[:, 0] > np.log(1e12)):
+        for anchor in np.unique(sets.rows[observed.max(axis=1, initial=-np.inf) > np.log(1e12), ANCHOR]):
             logs[anchor, 0] = np.logaddexp.reduce(observed[sets.rows[:, ANCHOR] == anchor], axis=None)
         return logs, observed
 

@@ -9,6 +9,7 @@ from allel_retroarg.kernels.lanes import WIDTH, padded
 from allel_retroarg.mapping.coding import fixed_shuffle
 from allel_retroarg.mapping.founder.phasing import fixed_uniform, phase
 from allel_retroarg.mapping.method import Region
+from allel_retroarg.model.genotypes import ABSENT
 
 CELL = 0.02  # of cM + Mb
 SITES_PER_CELL = 10  # denser sites add time but little to the haplotypes; they are still scored as typed markers
@@ -69,6 +70,7 @@ class Haplotypes:
             dosage = (first + np.where(second < 0, first, second))[:, self.people]
             site, person = np.nonzero(dosage < 0)
             luck = fixed_uniform(2 * 4099).reshape(-1, 2)[(sites[others][site] * 61 + person) % 4099]
+            luck[:, 1] = np.where(second[site, self.people[person]] == ABSENT, luck[:, 0], luck[:, 1])
             dosage[site, person] = (luck < self.region.frequency[sites[others][site], None]).sum(axis=1)
             copies[others] = dosage
         return copies

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from allel_retroarg.kernels import star as kernels
-from allel_retroarg.mapping.founder.evidence import Evidence
 from allel_retroarg.mapping.founder.haplotypes import Haplotypes
 from allel_retroarg.mapping.founder.sets import ANCHOR, FOUNDER, KEY, sharing_keys
-from allel_retroarg.mapping.founder.survey import WIDTH, Batch, Survey
+from allel_retroarg.mapping.founder.survey import WIDTH, Survey, Weighed
 from allel_retroarg.mapping.relabel import Relabellings
 
 CODINGS = np.array([[0.0, 1, 2], [0, 1, 1], [0, 0, 1]])  # of 0, 1 and 2 copies, for each of prior.MODES
@@ -54,15 +53,13 @@ def residuals(null: Relabellings, people: np.ndarray) -> tuple[np.ndarray, np.nd
     return residual / max(residual.std(), 1e-9), group
 
 
-def find_lineage(
-    survey: Survey, weighed: list[tuple[Batch, np.ndarray, np.ndarray]], top: int, ev: Evidence
-) -> Lineage:
-    """The lineage behind the top at `top` bp, from each batch's observed parts (see `Survey.weigh`)."""
+def find_lineage(survey: Survey, weighed: list[Weighed], top: int, null: Relabellings) -> Lineage:
+    """The lineage behind the top at `top` bp."""
     haplotypes = survey.haplotypes
     members, gap, mode = _best_set(survey, weighed, top)
-    residual, group = residuals(ev.null, haplotypes.people)
+    residual, group = residuals(null, haplotypes.people)
     if np.repeat(residual, 2) @ members < 0:
-        if 0.25 < members.mean() < 1 and ev.prior.lowering < 0.5:  # more simply told of the other chromosomes
+        if 0.25 < members.mean() < 1 and survey.prior.lowering < 0.5:  # more simply told of the other chromosomes
             members, mode = ~members, (0, 2, 1)[mode]
         else:
             residual = -residual
@@ -85,14 +82,13 @@ def _keys(haplotypes: Haplotypes, founder: np.ndarray, gaps: np.ndarray) -> np.n
     return keys
 
 
-def _best_set(
-    survey: Survey, weighed: list[tuple[Batch, np.ndarray, np.ndarray]], top: int
-) -> tuple[np.ndarray, int, int]:
+def _best_set(survey: Survey, weighed: list[Weighed], top: int) -> tuple[np.ndarray, int, int]:
     """The chromosomes, gap and mode of the set that does most for the LOD at `top`."""
     haplotypes = survey.haplotypes
     distance = (survey.axis - np.interp(top, haplotypes.pos, haplotypes.axis)) / (1.5 * WIDTH)
     best = []
-    for batch, *parts in weighed:
+    for each in weighed:
+        batch, parts = each.batch, (each.founder_parts, each.typed_parts)
         for sets, part, favour in zip((batch.founder, batch.typed), parts, (SHARED_FAVOUR, 0.0), strict=True):
             if len(part):
                 merit = part + (favour - distance[batch.anchors][sets.rows[:, ANCHOR]] ** 2 / 2)[:, None]

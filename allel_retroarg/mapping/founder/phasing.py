@@ -3,6 +3,7 @@
 import numpy as np
 
 from allel_retroarg.kernels import phase as kernels
+from allel_retroarg.model.genotypes import ABSENT
 
 PASSES = 12
 FILLING_PASSES = 2  # enough when the phase is given and only missing calls are open
@@ -39,11 +40,14 @@ def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequenc
     for turn in range((PASSES if decisions else FILLING_PASSES) if len(unsettled) and people > 1 else 0):
         before = haplotypes
         haplotypes = _mirror(haplotypes)  # each pass runs against the last
-        haplotypes = kernels.recopy(haplotypes, kernels.neighbours(haplotypes), *ways[1 - turn % 2], ERROR, luck)
+        way = ways[1 - turn % 2]
+        haplotypes = kernels.recopy(haplotypes, kernels.neighbours(haplotypes, way[0]), *way, ERROR, luck)
         if turn % 2 and _switches(_mirror(before), haplotypes, undecided) < SETTLED * decisions:
             break
     bits = np.unpackbits(haplotypes.view(np.uint8), axis=1, count=sites, bitorder="little")
-    return np.ascontiguousarray(bits.T)
+    alleles = np.ascontiguousarray(bits.T)
+    np.copyto(alleles[:, 1::2], alleles[:, ::2], where=calls[:, :, 1] == ABSENT)  # a missing call was drawn twice
+    return alleles
 
 
 def _mirror(packed: np.ndarray) -> np.ndarray:

@@ -70,7 +70,7 @@ def _with_penetrance(prior: Prior, likelihood: np.ndarray, scores: np.ndarray) -
     modes = tuple(float(k == mode) for k in range(3))
     # The carriers of a haplotype include some who lack the mutation, so half the model's effect is as likely as all.
     steepest, lowering = min(effect / 2, prior.steepest), float(two < 0)
-    return replace(prior, modes=modes, effects=(0.45, 0.5, 0.05), unit=np.inf, steepest=steepest, lowering=lowering)
+    return replace(prior, modes=modes, effects=(0.45, 0.5, 0.05), unit=3.5, steepest=steepest, lowering=lowering)
 
 
 def label_scale(scores: np.ndarray) -> float:

@@ -14,7 +14,7 @@ OFFSET = 5 * NAT
 FLANK = 256
 REACH = 3.0
 SIZE_RATIO = 1.3
-PRUNING = 0.4  # sets with less than this share of the anchor's mean weight are not scored
+PRUNING = 0.55  # sets with less than this share of the anchor's mean weight are not scored
 ANCHOR, START, END, GAP, KEY, FOUNDER = range(6)
 
 

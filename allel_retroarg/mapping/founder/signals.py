@@ -15,8 +15,9 @@ from allel_retroarg.mapping.founder.survey import Survey
 from allel_retroarg.mapping.relabel import Relabellings
 
 MOST_ROUNDS = 6
-MARGIN = 1.0  # of LOD above the threshold, for a signal beside a stronger one
-REMNANT = 0.1  # and this share of the stronger one's LOD: its missed carriers leave a signal in proportion
+MARGIN = 0.7  # of LOD above the threshold, for a signal beside a stronger one
+REMNANT = 0.03  # and this share of the stronger one's LOD: its missed carriers leave a signal in proportion
+OVERLAP = 0.3  # of the narrower interval: two signals that share more are one
 FADED = 0.02  # the founder is reported as far as this share of its carriers, and two chromosomes, stay on it
 
 
@@ -62,8 +63,8 @@ def dissect(
     found: list[tuple[Location, float]] = []
     for _ in range(MOST_ROUNDS):
         evidence = Evidence(null, haplotypes.people, survey.prior)
-        weighed = [(batch, *survey.weigh(batch, evidence)) for batch in batches]
-        curve = survey.smooth(np.concatenate([logs for _, logs, _, _ in weighed]), 0, middles, middle_cm)[:, 0]
+        weighed = [survey.weigh(batch, evidence) for batch in batches]
+        curve = survey.smooth(np.concatenate([part.logs for part in weighed]), 0, middles, middle_cm)[:, 0]
         best = int(curve.argmax())
         top, height = int(middles[best]), float(curve[best])
         if found and height < threshold + MARGIN:
@@ -71,13 +72,10 @@ def dissect(
         foreign = not found and not own[best] and height > max(table_lod + MARGIN, threshold) and len(at) > 2
         if not found and not foreign:
             top, height = table_top, table_lod
-        lineage = find_lineage(survey, [(batch, *parts) for batch, _, *parts in weighed], top, evidence)
+        lineage = find_lineage(survey, weighed, top, null)
         signal = _describe(haplotypes, lineage, curve, null, top, height, stretch)
         place = signal.location
-        remnant = any(
-            place.start <= other.end and other.start <= place.end and height < threshold + MARGIN + 4 * REMNANT * size
-            for other, size in found
-        ) or any(height < threshold + MARGIN + REMNANT * size for _, size in found)
+        remnant = any(_overlap(place, other) or height < threshold + MARGIN + REMNANT * size for other, size in found)
         if not foreign and not remnant and (not found or searched[best]):
             signals.append(signal)
         found.append((place, height))
@@ -87,6 +85,11 @@ def dissect(
         groups[haplotypes.people] = lineage.members.reshape(-1, 2).sum(axis=1) * 3 + signal.carriers.blind.argmax(1)
         null = null.within(groups)
     return signals
+
+
+def _overlap(one: Location, other: Location) -> bool:
+    shared = min(one.end, other.end) - max(one.start, other.start)
+    return shared >= OVERLAP * min(one.end - one.start, other.end - other.start)
 
 
 def _describe(
@@ -111,13 +114,13 @@ def _describe(
     ends = np.full((2, len(chance)), [[gap - 1], [gap]])
     ends[:, possible] = star.segments(descent, gap, possible)
     haploid = haploid_people(haplotypes.region)[haplotypes.people]
-    people = carriers.describe(chance, blind, ends, haplotypes.pos, haploid, lineage.residual)
+    people = carriers.describe(chance, blind, ends, haplotypes.pos, location.pos, haploid, lineage.residual)
 
-    weights = descent * (chance / (1 + np.repeat(haploid, 2)))[possible]
+    carrying = (chance / (1 + np.repeat(haploid, 2)))[possible]
+    weights, total = descent * carrying, carrying.sum()
     staying = weights.sum(axis=1)
     # One chromosome's worth of doubt keeps an allele that only a few vouch for from being certain.
     confidence = ((weights * star.matches[:, possible]).sum(axis=1) + 0.5) / (staying + 1)
-    total = (chance / (1 + np.repeat(haploid, 2)))[possible].sum()
     kept = np.flatnonzero(staying >= min(max(FADED * total, 2), staying.max()))
     sites = slice(kept[0], kept[-1] + 1)
 

@@ -8,6 +8,7 @@ from allel_retroarg.mapping.founder.haplotypes import Haplotypes
 ERROR = np.float32(0.001)  # the paper's q: a descendant shows the other allele
 CM_PER_BP = 5e-8  # added to the map, so that no stretch is free of recombination
 AGES = 25 * 2.0 ** np.arange(-2, 8.1, 1)  # generations
+MOST_DATED = 400  # chromosomes; more would not narrow an age, which the genealogy blurs
 STRAYS = 0.1  # the share of supposed carriers that may be no such thing
 
 
@@ -17,9 +18,14 @@ def gap_lengths(haplotypes: Haplotypes) -> np.ndarray:
 
 
 def flank_ratios(emission: np.ndarray, morgans: np.ndarray, age: float) -> tuple[np.ndarray, np.ndarray]:
-    """The likelihood ratios to the left and to the right of each gap, each (gaps, chromosomes)."""
-    left, right = np.empty((2, len(morgans), emission.shape[1]), np.float32)
-    kernels.flank_ratios(np.ascontiguousarray(emission), np.exp(-age * morgans / 2).astype(np.float32), left, right)
+    """The likelihood ratios to the left and to the right of each gap, each (gaps, chromosomes).
+
+    They have the precision of `emission`, and are capped so that their product is finite in it.
+    """
+    real = emission.dtype.type
+    left, right = np.empty((2, len(morgans), emission.shape[1]), real)
+    stay, cap = np.exp(-age * morgans / 2).astype(real), real(1e15 if real is np.float32 else 1e150)
+    kernels.flank_ratios(np.ascontiguousarray(emission), stay, cap, left, right)
     return left, right
 
 
@@ -41,12 +47,13 @@ class Star:
 
     def age_curves(self, carriers: np.ndarray) -> np.ndarray:
         """(AGES, gaps): the log likelihood of the chromosomes `carriers`."""
-        ratios = (self.ratios(age, carriers) for age in AGES)
-        return np.array([np.log(STRAYS + (1 - STRAYS) * ratio).sum(axis=1, dtype=np.float64) for ratio in ratios])
+        emission = self.emission[:, carriers[:: -(-len(carriers) // MOST_DATED)]].astype(np.float64)
+        ratios = (np.multiply(*flank_ratios(emission, self.morgans, age)) for age in AGES)
+        return np.array([np.log(STRAYS + (1 - STRAYS) * ratio).sum(axis=1) for ratio in ratios])
 
     def descent(self, age: float, gap: int, chromosomes: np.ndarray) -> np.ndarray:
-        """(sites, chromosomes): the probability that a carrier of a mutation in `gap` is on the founder at each site."""
-        emission = self.emission[:, chromosomes]
+        """(sites, chromosomes): the chance that a carrier of a mutation in `gap` is on the founder at each site."""
+        emission = self.emission[:, chromosomes].astype(np.float64)
         left, right = flank_ratios(emission, self.morgans, age)
         half = np.exp(-age * self.morgans / 2)[:, None]
         # A side's ratio is 1 - half plus half times the ratio given that the next site is reached.

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from allel_retroarg.kernels.evidence import mix
 from allel_retroarg.mapping.founder.evidence import Evidence
 from allel_retroarg.mapping.founder.haplotypes import Haplotypes
 from allel_retroarg.mapping.founder.prior import Prior
-from allel_retroarg.mapping.founder.sets import Sets, anchors_of, founder_sets, typed_sets
+from allel_retroarg.mapping.founder.sets import ANCHOR, Sets, anchors_of, founder_sets, typed_sets
 from allel_retroarg.mapping.relabel import Relabellings
 
 WIDTH = 12.0  # standard deviation, along Haplotypes.axis, of the anchors that stand for a position
 TAILS = 3.0
 FADE_CM = 1.0  # evidence falls by a factor e at this distance beyond the outermost site
+HIGHEST_LOG = 600.0  # of a ratio that is safe in a float64
 BATCH_CELLS = 2**19  # anchors times chromosomes whose sets are held at once
 
 
@@ -24,6 +26,16 @@ class Batch:
     anchors: slice
     founder: Sets
     typed: Sets
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """A batch's log ratios, (anchors, relabellings + 1), and the observed parts in them of its sets, (sets, modes)."""
+
+    batch: Batch
+    logs: np.ndarray
+    founder_parts: np.ndarray
+    typed_parts: np.ndarray
 
 
 class Survey:
@@ -38,8 +50,9 @@ class Survey:
 
     def near(self, at: np.ndarray) -> slice:
         """The anchors that bear on the increasing positions `at`."""
-        low, high = self._along(at[[0, -1]])
-        first, last = np.searchsorted(self.axis, [low - TAILS * WIDTH, high + TAILS * WIDTH])
+        ends = self._along(at[[0, -1]])
+        reach = np.hypot(np.abs(self.axis[:, None] - ends).min(axis=0), TAILS * WIDTH)
+        first, last = np.searchsorted(self.axis, ends + [-1, 1] * reach)
         return slice(max(first - 1, 0), min(last + 1, len(self.axis)))
 
     def batches(self, anchors: slice) -> Iterator[Batch]:
@@ -51,20 +64,20 @@ class Survey:
                 batch = self._latest = Batch(part, founder, typed_sets(self.haplotypes, self.anchors, part))
             yield batch
 
-    def weigh(self, batch: Batch, evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The log ratio of each of a batch's anchors, and the observed parts of its founder and its typed sets."""
+    def weigh(self, batch: Batch, evidence: Evidence) -> Weighed:
+        """Mix the evidence of a batch's shared haplotypes with that of its typed markers."""
         prior, count = self.prior, batch.anchors.stop - batch.anchors.start
         shared, shared_parts = evidence.score(batch.founder, count, prior.lowering)
         typed, typed_parts = evidence.score(batch.typed, count, prior.typed_lowering)
         for logs, sets in ((shared, batch.founder), (typed, batch.typed)):
-            logs[np.bincount(sets.rows[:, 0], minlength=count) == 0] = 0  # no sets, no evidence
+            logs[np.bincount(sets.rows[:, ANCHOR], minlength=count) == 0] = 0  # no sets, no evidence
         own, other = np.log1p(-prior.typed), np.log(prior.typed)
-        return np.logaddexp(shared + own, typed + other), shared_parts + own, typed_parts + other
+        return Weighed(batch, np.logaddexp(shared + own, typed + other), shared_parts + own, typed_parts + other)
 
     def lod(self, at: np.ndarray, at_cm: np.ndarray, null: Relabellings) -> np.ndarray:
         """(positions, relabellings + 1)."""
         evidence = Evidence(null, self.haplotypes.people, self.prior)
-        parts = [(batch.anchors.start, self.weigh(batch, evidence)[0]) for batch in self.batches(self.near(at))]
+        parts = [(batch.anchors.start, self.weigh(batch, evidence).logs) for batch in self.batches(self.near(at))]
         return self.smooth(np.concatenate([logs for _, logs in parts]), parts[0][0], at, at_cm)
 
     def smooth(self, logs: np.ndarray, first: int, at: np.ndarray, at_cm: np.ndarray) -> np.ndarray:
@@ -72,20 +85,17 @@ class Survey:
 
         The sets of nearby anchors are as good guesses at a position's carriers as its own, so their ratios are mixed.
         """
-        axis, cm = self.axis[first : first + len(logs)], self.haplotypes.cm
-        beyond = np.maximum(cm[0] - at_cm, at_cm - cm[-1]).clip(min=0)
-        ratios, lod = np.exp(logs.clip(max=600)), np.empty((len(at), logs.shape[1]))
-        for row, (along, faith) in enumerate(zip(self._along(at), np.exp(-beyond / FADE_CM), strict=True)):
-            squares = ((axis - along) / WIDTH) ** 2
-            inside = np.flatnonzero(squares <= squares.min() + TAILS**2)
-            rows = slice(inside[0], inside[-1] + 1)
-            weights = np.exp((squares.min() - squares[rows]) / 2)
-            weights *= faith / weights.sum()
-            # Not a matrix product, whose rounding may differ from column to column and so break ties.
-            lod[row] = np.log10((weights[:, None] * ratios[rows]).sum(axis=0) + (1 - faith + 1e-300))
-            if logs[rows, 0].max() > 600 and faith > 0:
-                with np.errstate(divide="ignore"):
-                    lod[row, 0] = np.logaddexp.reduce(logs[rows, 0] + np.log(weights)) / np.log(10)
+        axis, along, cm = self.axis[first : first + len(logs)] / WIDTH, self._along(at) / WIDTH, self.haplotypes.cm
+        mixed = np.empty((len(at), logs.shape[1]))
+        mix(np.exp(logs.clip(max=HIGHEST_LOG)), axis, along, TAILS, mixed)
+        faith = np.exp(-np.maximum(cm[0] - at_cm, at_cm - cm[-1]).clip(0, 600 * FADE_CM) / FADE_CM)[:, None]
+        lod = np.log10(mixed * faith + (1 - faith + 1e-300))
+        # Where the observed ratio is out of range, mix it again in steps of that range.
+        for shift in np.arange(HIGHEST_LOG / 2, logs[:, 0].max() - HIGHEST_LOG / 2, HIGHEST_LOG / 2):
+            high = mixed[:, 0] > np.exp(HIGHEST_LOG - 50)
+            mixed = np.empty((len(at), 1))
+            mix(np.exp((logs[:, :1] - shift).clip(max=HIGHEST_LOG)), axis, along, TAILS, mixed)
+            lod[high, 0] = np.log10(mixed[high, 0] * faith[high, 0]) + shift / np.log(10)
         return lod
 
     def _along(self, at: np.ndarray) -> np.ndarray:
