@@ -11,18 +11,25 @@ __version__ = "0.1.0"
 
 _SUBPACKAGES = ("ascertainment", "export", "simulation")
 _HOMES = {
+    "Cohort": "model.cohort",
+    "Founder": "mapping.replication.saved",
     "GeneticMap": "model.genetic_map",
     "InputError": "errors",
     "LimitError": "errors",
     "Model": "model.penetrance",
     "NormalPenetrance": "model.penetrance",
     "OrdinalPenetrance": "model.penetrance",
+    "Replication": "mapping.replication.result",
     "RetroargError": "errors",
     "ScanResult": "mapping.result",
+    "Similarity": "mapping.similarity",
     "Study": "model.study",
+    "ibd_similarity": "mapping.similarity",
     "merge": "mapping.merge",
+    "read_cohort": "readers.cohort",
     "read_genes": "readers.genes",
     "read_study": "readers.study",
+    "replicate": "mapping.replication.replicate",
     "scan": "mapping.scan",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]  # noqa: PLE0604

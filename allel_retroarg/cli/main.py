@@ -19,6 +19,8 @@ COMMANDS = [
     "scan",
     "check",
     "merge",
+    "founder",
+    "replicate",
     "twins",
     "report",
     "plot",

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from allel_retroarg.export.power_figures import plot_power, plot_roc
     from allel_retroarg.export.power_files import write_power, write_reproduction
     from allel_retroarg.export.region import plot_carriers, plot_region
+    from allel_retroarg.export.replication import write_replication
     from allel_retroarg.export.simulated import write_simulation
 
 _HOMES = {
@@ -33,6 +34,7 @@ _HOMES = {
     "plot_power": "power_figures",
     "plot_roc": "power_figures",
     "write_power": "power_files",
+    "write_replication": "replication",
     "write_reproduction": "power_files",
     "write_simulation": "simulated",
 }
@@ -61,6 +63,7 @@ __all__ = [
     "write_bigwig",
     "write_figure",
     "write_power",
+    "write_replication",
     "write_reproduction",
     "write_results",
     "write_simulation",

@@ -1,0 +1,36 @@
+"""The files that a replication leaves under a prefix."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from allel_retroarg import __version__
+from allel_retroarg.export.results import prefixed
+from allel_retroarg.export.tables import format_table
+from allel_retroarg.files import PathLike, staged
+from allel_retroarg.mapping.replication.result import Replication
+
+FORMAT_VERSION = 1
+
+
+def replication_paths(prefix: PathLike) -> list[Path]:
+    """The summary, the carriers, the markers and the record. None has the name of a scan's file."""
+    return [prefixed(prefix, f"replication.{ending}") for ending in ("tsv", "carriers.tsv", "markers.tsv", "json")]
+
+
+def write_replication(result: Replication, prefix: PathLike, *, inputs: Iterable[PathLike] = ()) -> list[Path]:
+    """Write PREFIX.replication.*, all or nothing. The cohort's files and `inputs` are never overwritten."""
+    record = {
+        "format_version": FORMAT_VERSION,
+        "versions": {"allel_retroarg": __version__},
+        "founder": result.founder.hypothesis(),
+        "summary": result.summary.row(0, named=True),
+        "settings": dict(result.settings),
+        "audit": dict(result.audit),
+    }
+    tables = map(format_table, (result.summary, result.carriers, result.markers))
+    paths, contents = replication_paths(prefix), [*tables, (json.dumps(record, indent=2) + "\n").encode()]
+    with staged([*(entry["path"] for entry in result.audit.get("inputs", ())), *inputs]) as stage:
+        for path, content in zip(paths, contents, strict=True):
+            stage(path).write_bytes(content)
+    return paths

@@ -1,0 +1,1 @@
+"""One saved founder haplotype, scored in another cohort."""
