@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from allel_retroarg.errors import InputError, listing
+from allel_retroarg.model.call_rate import failing
 from allel_retroarg.model.contigs import contig_key
 from allel_retroarg.readers.options import is_path
 from allel_retroarg.readers.regions import Regions
@@ -17,8 +18,6 @@ from allel_retroarg.readers.text import read_text
 
 # The default limit on a marker's missing calls is the lowest step that is three times the contig's upper quartile.
 # Steps, rather than the multiple itself, let a region and its whole chromosome nearly always agree.
-MISSING_STEPS = (0.02, 0.05, 0.1, 0.2, 0.5)
-FORGIVEN_CALLS = 3  # so few missing calls say nothing of a marker, however small the study
 OUTSIDE = "outside the regions"
 _EXAMPLES = 5
 
@@ -135,9 +134,7 @@ class Sieve:
         failed = np.zeros(len(missing), bool)
         for chrom, rows in self.runs():
             if least is None:
-                usual = 3 * np.quantile(missing[rows], 0.75, method="lower") / people
-                limit = next((step for step in MISSING_STEPS if step >= usual), MISSING_STEPS[-1])
-                failed[rows] = missing[rows] > max(limit * people + 1e-9, FORGIVEN_CALLS)
+                failed[rows], limit = failing(missing[rows], people)
             else:
                 limit = 1 - least
                 failed[rows] = missing[rows] > limit * people + 1e-9

@@ -9,12 +9,12 @@ from allel_retroarg.kernels.lanes import WIDTH, padded
 from allel_retroarg.mapping.coding import fixed_shuffle
 from allel_retroarg.mapping.founder.phasing import fixed_uniform, phase
 from allel_retroarg.mapping.method import Region
+from allel_retroarg.model.call_rate import failing
 from allel_retroarg.model.genotypes import ABSENT
 
 CELL = 0.02  # of cM + Mb
 SITES_PER_CELL = 10  # denser sites add time but little to the haplotypes; they are still scored as typed markers
 FEWEST_COPIES = 3
-LOWEST_CALL_RATE = 0.5
 SMOOTHING_CM = 0.05  # counts as one site in `Haplotypes.axis`
 
 
@@ -81,7 +81,8 @@ def informative(region: Region) -> np.ndarray:
     people = region.calls.shape[1]
     copies = 2 * people * region.call_rate * region.frequency
     enough = copies > min(FEWEST_COPIES, people / 20) - 0.01
-    return np.flatnonzero(enough & (region.frequency > 0) & (region.call_rate >= LOWEST_CALL_RATE))
+    fails, _ = failing(np.rint(people * (1 - region.call_rate)), people)
+    return np.flatnonzero(enough & (region.frequency > 0) & ~fails)
 
 
 def haplotypes_of(region: Region) -> Haplotypes | None:
