@@ -9,11 +9,12 @@ import numpy as np
 from allel_retroarg.errors import InputError
 from allel_retroarg.mapping.arrays import study_from_arrays
 from allel_retroarg.mapping.coding import code_region, fixed_shuffle
-from allel_retroarg.mapping.founder.haplotypes import LOWEST_CALL_RATE, SITES_PER_CELL, Haplotypes, rank_in_cell
+from allel_retroarg.mapping.founder.haplotypes import SITES_PER_CELL, Haplotypes, rank_in_cell
 from allel_retroarg.mapping.founder.phasing import phase
 from allel_retroarg.mapping.method import Region
+from allel_retroarg.model.call_rate import failing
 from allel_retroarg.model.cohort import Cohort
-from allel_retroarg.model.genotypes import ArraySource, Calls
+from allel_retroarg.model.genotypes import ArraySource, Calls, pairs, unpair
 from allel_retroarg.model.study import Study
 
 BLOCK_CALLS = 2**22
@@ -55,33 +56,45 @@ def read_sites(cohort: Cohort, rows: np.ndarray, cm: np.ndarray, wanted: np.ndar
     """
     wanted = np.full(len(rows), -1) if wanted is None else wanted
     chrom, pos = cohort.markers["chrom"][int(rows[0])], cohort.markers["pos"].to_numpy()[rows]
-    merit = np.empty(len(rows))
+    merit, missing, count = np.empty(len(rows)), np.empty(len(rows)), len(cohort.samples)
     for part, calls in _blocks(cohort, rows, wanted):
         block = _first_sites(code_region(calls, chrom, pos[part], cm[part]))
         luck = (block.pos * 0.6180339887) % 1  # the very commonest of a cell often repeat one another
-        worth = np.minimum(block.frequency, COMMON) * block.call_rate**4 * (1 + luck) + (wanted[part] >= 0)
-        merit[part] = worth * (block.call_rate >= LOWEST_CALL_RATE)
+        merit[part] = np.minimum(block.frequency, COMMON) * block.call_rate**4 * (1 + luck) + (wanted[part] >= 0)
+        missing[part] = np.rint(count * (1 - block.call_rate))
+    merit[failing(missing, count)[0] | (missing == count)] = 0
     kept = (merit > 0) & ((rank_in_cell(pos, cm, merit) < SITES_PER_CELL) | (wanted >= 0))
     if not kept.any():
-        raise InputError(f"No marker at {chrom}:{pos[0]:,}-{pos[-1]:,} varies and is called in half of the people.")
-    parts = [calls for _, calls in _blocks(cohort, rows[kept], wanted[kept])]
+        raise InputError(f"No marker at {chrom}:{pos[0]:,}-{pos[-1]:,} varies and is called in enough people.")
+    parts, people = [calls for _, calls in _blocks(cohort, rows[kept], wanted[kept])], _order(cohort.samples)
     phased = [np.zeros(part.alleles.shape[:2], bool) if part.phased is None else part.phased for part in parts]
-    calls = Calls(np.concatenate([part.alleles for part in parts]), np.concatenate(phased))
-    return replace(_first_sites(code_region(calls, chrom, pos[kept], cm[kept])), marker=rows[kept])
+    # The coding breaks ties by the order of people, so it is given the fixed one.
+    calls = Calls(*_take(np.concatenate([part.alleles for part in parts]), np.concatenate(phased), people))
+    region = _first_sites(code_region(calls, chrom, pos[kept], cm[kept]))
+    alleles, known = _take(region.calls, region.phased, np.argsort(people))
+    return replace(region, calls=alleles, phased=known, marker=rows[kept])
 
 
 def phase_sites(region: Region, samples: tuple[str, ...]) -> Haplotypes:
-    """Phase every site of a region. People go in a fixed shuffle of their names, so the file's order is lost."""
-    people = np.argsort(np.array(samples), kind="stable")[fixed_shuffle(len(samples))]
-    calls = np.take(region.calls.view(np.int16), people, axis=1).view(np.int8)
-    phased = None if region.phased is None else np.take(region.phased, people, axis=1)
-    return Haplotypes(region, np.arange(len(calls)), people, phase(calls, phased, region.cm, region.frequency))
+    """Phase every site of a region."""
+    people = _order(samples)
+    alleles = phase(*_take(region.calls, region.phased, people), region.cm, region.frequency)
+    return Haplotypes(region, np.arange(len(alleles)), people, alleles)
 
 
 def called(haplotypes: Haplotypes) -> np.ndarray:
     """bool (sites, chromosomes): which alleles were observed, and not filled in by the phasing."""
     observed = haplotypes.region.calls[haplotypes.sites, :, 0] >= 0
     return np.repeat(observed[:, haplotypes.people], 2, axis=1)
+
+
+def _order(samples: tuple[str, ...]) -> np.ndarray:
+    """A fixed shuffle of the sorted names, in which the file's order is lost."""
+    return np.argsort(np.array(samples), kind="stable")[fixed_shuffle(len(samples))]
+
+
+def _take(calls: np.ndarray, phased: np.ndarray | None, people: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    return unpair(pairs(calls).take(people, axis=1)), None if phased is None else phased.take(people, axis=1)
 
 
 def _blocks(cohort: Cohort, rows: np.ndarray, wanted: np.ndarray) -> Iterator[tuple[slice, Calls]]:

@@ -13,16 +13,19 @@ from allel_retroarg.mapping.locus import called
 from allel_retroarg.mapping.replication.saved import Founder
 
 PLACES = 12  # quantiles of the mutation's position
-LEVELS = (0.4, 0.5, 0.6, 0.7, 0.8)  # of the founder's sharing, at which its frequency is read off
-TELLING = 6.0  # nats of allele frequency in a stretch, so that few match it by chance
+LEVELS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)  # of the founder's sharing, at which its frequency is read off
+QUANTILE = 0.3  # of those readings
+SURE = 0.8  # the confidence from which a mismatch ends a match
 HIGHEST_FREQUENCY = 0.95
 
 
 @dataclass(frozen=True)
 class Descent:
-    """Arrays over chromosomes: the `chance` of carrying, and the first and last bp of the shared segment, or 0."""
+    """Arrays over chromosomes: the `chance` of carrying, the share of the founder's markers that were `seen`, weighed
+    by their sharing, and the first and last bp of the shared segment, or 0."""
 
     chance: np.ndarray
+    seen: np.ndarray
     start: np.ndarray
     end: np.ndarray
 
@@ -36,7 +39,8 @@ def find_descent(founder: Founder, markers: pl.DataFrame, haplotypes: Haplotypes
     frequency, sharing = markers["allele_frequency"].to_numpy().clip(0.01, 0.99), markers["sharing"].to_numpy()
     matches, observed = haplotypes.alleles == alleles[:, None], called(haplotypes)
     gap, gaps = int(np.searchsorted(haplotypes.pos, founder.pos)), np.searchsorted(haplotypes.pos, _places(founder))
-    share = _carrier_share(matches, frequency, sharing, gap)
+    confidence = markers["confidence"].to_numpy()
+    share = _carrier_share(matches | (confidence < SURE)[:, None], sharing, gap)
 
     def odds(emission: np.ndarray) -> np.ndarray:
         left, right = flank_ratios(emission, gap_lengths(haplotypes), founder.age)
@@ -46,7 +50,7 @@ def find_descent(founder: Founder, markers: pl.DataFrame, haplotypes: Haplotypes
     closeness = odds(np.where(matches, same[:, None], other[:, None]))
     star = Star(haplotypes, alleles, closeness <= np.quantile(closeness, 1 - share, method="lower") - 1e-9)
     # An allele that few carriers vouched for says little, and one that was not called says nothing.
-    faith = (2 * markers["confidence"].to_numpy().clip(min=0.5) - 1).astype(np.float32)
+    faith = (2 * confidence.clip(min=0.5) - 1).astype(np.float32)
     star.emission = 1 + (star.emission - 1) * faith[:, None] * observed
     chance = blind_chances(odds(star.emission))
 
@@ -55,7 +59,7 @@ def find_descent(founder: Founder, markers: pl.DataFrame, haplotypes: Haplotypes
         before, after = star.segments(star.descent(founder.age, gap, possible), gap, possible)
         start[possible] = np.r_[haplotypes.pos, founder.pos][before + 1].clip(max=founder.pos)
         end[possible] = np.r_[founder.pos, haplotypes.pos][after].clip(min=founder.pos)
-    return Descent(chance, start, end)
+    return Descent(chance, np.einsum("k,kh->h", sharing / sharing.sum(), observed), start, end)
 
 
 def _places(founder: Founder) -> np.ndarray:
@@ -64,17 +68,16 @@ def _places(founder: Founder) -> np.ndarray:
     return founder.pos + steps * np.where(steps < 0, founder.pos - founder.ci_start, founder.ci_end - founder.pos)
 
 
-def _carrier_share(matches: np.ndarray, frequency: np.ndarray, sharing: np.ndarray, gap: int) -> float:
+def _carrier_share(matches: np.ndarray, sharing: np.ndarray, gap: int) -> float:
     """The founder's frequency in this cohort, whatever its mix of cases and controls.
 
     If half of the first study's carriers stayed on the founder up to some marker, those who match it that far are half
-    of the carriers here. Chance matches can only add to them, so the side that gives the lower figure is believed.
+    of the carriers here. Chance matches can only add to them, so the lower of such readings are believed.
     """
     sides = []
     for outwards in (np.arange(gap)[::-1], np.arange(gap, len(matches))):
         if len(outwards):
             staying = np.logical_and.accumulate(matches[outwards], axis=0).mean(axis=1)
-            nearest = np.searchsorted(-np.log(frequency[outwards]).cumsum(), TELLING)
-            reach = ((sharing[outwards, None] >= LEVELS).sum(axis=0) - 1).clip(nearest).clip(max=len(outwards) - 1)
+            reach = ((sharing[outwards, None] >= LEVELS).sum(axis=0) - 1).clip(min=0)
             sides.append(staying[reach] / sharing[outwards][reach].clip(min=1e-3))
-    return float(np.clip(np.min(sides, axis=0).mean(), 0.5 / matches.shape[1], HIGHEST_FREQUENCY))
+    return float(np.clip(np.quantile(sides, QUANTILE), 0.5 / matches.shape[1], HIGHEST_FREQUENCY))

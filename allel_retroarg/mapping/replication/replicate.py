@@ -27,6 +27,7 @@ from allel_retroarg.model.phenotype import TraitKind
 logger = logging.getLogger(__name__)
 
 FEWEST_PEOPLE, MOST_PEOPLE = 10, 500_000
+CALL_BANDS = (0.25, 0.5, 0.75)
 _ENDS = ("", "_low", "_high")
 _NEED_A_TRAIT = ("z", "p_value", "p_asymptotic", *(name + end for name in ("odds_ratio", "effect") for end in _ENDS))
 
@@ -86,7 +87,9 @@ def replicate(
     status = None
     if null is not None:
         _compare_traits(founder, null.phenotype.kind)
-        null, doses = null.within(haploid), association.dose(founder, copies, haploid)
+        # With many calls missing a dose drifts towards the prior, so people are compared with others as well typed.
+        null = null.within(haploid + 2 * np.searchsorted(CALL_BANDS, descent.seen[::2][back]))
+        doses = association.dose(founder, copies, haploid)
         numbers |= association.trend_test(founder, doses, null) | association.effect(founder, doses, null)
         status = null.scores if null.phenotype.kind == "binary" else None
     numbers |= association.frequencies(founder, chance, haploid, status)
