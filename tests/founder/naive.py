@@ -15,15 +15,18 @@ def pack(alleles):
     return (alleles.reshape(len(alleles), -1, 32).astype(np.int64) << np.arange(32)).sum(axis=2).astype(np.uint32)
 
 
-def neighbours(alleles):
-    """After every eighth site, sort the haplotypes by their reversed prefixes and look for other people's."""
+def neighbours(alleles, fit):
+    """After every eighth site, sort the haplotypes by their reversed prefixes and look for other people's.
+
+    Only those that are `fit` there, bool (people, stops), may be found.
+    """
     count, sites = alleles.shape
     found = np.full((count, sites // 8, 2), -1)
     for stop in range(sites // 8):
         order = sorted(range(count), key=lambda h: alleles[h, : 8 * stop + 8][::-1].tolist())
         for i, h in enumerate(order):
             for side, others in enumerate((order[:i][::-1], order[i + 1 :])):
-                found[h, stop, side] = next((other for other in others if other // 2 != h // 2), -1)
+                found[h, stop, side] = next((j for j in others if j // 2 != h // 2 and fit[j // 2, stop]), -1)
     return found
 
 
@@ -59,6 +62,7 @@ def copying_pass(pair, panel, called, given, distance, error, luck):
         for blank in step[~called[step]]:
             for b, h in zip(behind, pair, strict=True):
                 h[blank] = np.average(panel[blank], weights=b * future) > (1 - next(luck)) / 2
+                b *= fit(h, np.array([blank]))
         behind = [move(b * fit(h, step[1:][called[step[1:]]]), gap) for b, h in zip(behind, pair, strict=True)]
     return pair, margin
 
@@ -128,6 +132,13 @@ def log_ratio(g, labels, strata, effects, unit, steepest):
     slopes = np.outer([1, -1], [1, 2, 4]).ravel() * theta
     logs = [slope * (centred @ labels) - cumulant_bound(g, y, strata, slope) for slope in slopes]
     return logsumexp(logs, b=np.ravel(effects)[:, None], axis=0)
+
+
+def log_mix(logs, axis, along, tails):
+    """(positions, columns): the log of a mean of exp(`logs`) by a normal kernel, cut `tails` beyond the nearest row."""
+    squares = (along[:, None] - axis) ** 2
+    weights = np.where(squares <= squares.min(axis=1, keepdims=True) + tails**2, -squares / 2, -np.inf)
+    return logsumexp(weights[:, :, None] + logs, axis=1) - logsumexp(weights, axis=1, keepdims=True)
 
 
 def all_relabellings(y, strata):

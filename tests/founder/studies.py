@@ -71,6 +71,27 @@ def case_control(seed, people=300, in_cases=0.25, in_controls=0.02, **options):
     return plant(np.random.default_rng(seed), np.where(y, in_cases, in_controls), **options), y
 
 
+def failed_calls(pattern, rng, g, y):
+    """bool (markers, people): calls that fail more in one group than in the other, as when they were typed apart."""
+    markers, people, _ = g.shape
+    from_middle = np.abs(np.arange(markers) - markers // 2)[:, None]
+    bad_markers = (rng.random((markers, 1)) < 0.03) * rng.uniform(0.1, 0.6, (markers, 1))
+    luck = rng.random(people)
+    excess, usual = {
+        "none": (0, 0),
+        "cases 5%": (y * 0.045, 0.005),
+        "cases 15%": (y * 0.14, 0.01),
+        "controls 15%": (~y * 0.14, 0.01),
+        "markers": (y * bad_markers, 0.005),
+        "heterozygotes": (y * (g.sum(axis=2) == 1) * bad_markers, 0.005),
+        "people": (y * (luck < 0.1) * 0.6, 0.003),
+        "block": (y * (luck < 0.3) * (from_middle < 20), 0.003),
+        "short block": (y * (luck < 0.3) * (from_middle < 6), 0.003),
+        "block in a few": (y * (luck < 0.04) * (from_middle < 30), 0),
+    }[pattern]
+    return rng.random((markers, people)) < excess + usual
+
+
 def odd_study(seed):
     """The arguments of a scan of a small study, with several oddities at once."""
     rng = np.random.default_rng(seed)

@@ -21,7 +21,9 @@ def run(calls, pos, phased=None):
 @pytest.mark.parametrize("people", [1, 2, 9, 150])
 def test_neighbours(people):
     alleles = population(np.random.default_rng(people), people, 96)[0].reshape(96, -1).T
-    assert_array_equal(kernels.neighbours(naive.pack(alleles)), naive.neighbours(alleles))
+    fit = np.random.default_rng(1).random((people, 3)) < 0.8
+    found = kernels.neighbours(naive.pack(alleles), naive.pack(fit.repeat(32, axis=1)))
+    assert_array_equal(found, naive.neighbours(alleles, fit.repeat(4, axis=1)))
 
 
 def panel_of(packed, found, v):
@@ -35,7 +37,7 @@ def panel_of(packed, found, v):
 def test_a_panel_holds_the_neighbours_where_they_were_found():
     alleles = population(np.random.default_rng(1), 200, 640)[0].reshape(640, -1).T
     packed = naive.pack(alleles)
-    found = kernels.neighbours(packed)
+    found = kernels.neighbours(packed, naive.pack(np.ones((200, 640), bool)))
     for v in range(0, 200, 40):
         panel, held = panel_of(packed, found, v), []
         for stop, sites in enumerate(np.arange(640).reshape(-1, 8)):
@@ -54,7 +56,7 @@ def test_copying_pass(missing, known):
     given[np.arange(40), mixed.argmax(axis=1)] = True  # the first heterozygote is a toss-up
     masks = [naive.pack(mask) for mask in (called, mixed, given)]
     packed, luck = naive.pack(alleles), rng.uniform(-1, 1, 14).astype(np.float32)
-    found, compared = kernels.neighbours(packed), 0
+    found, compared = kernels.neighbours(packed, masks[0]), 0
     for v in range(40):
         result = kernels.recopy(packed, found, *masks, np.array([v]), distance, np.float32(1e-3), luck)
         rows = [2 * v, 2 * v + 1]

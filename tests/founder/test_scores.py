@@ -6,12 +6,15 @@ from numpy.testing import assert_allclose
 
 import allel_retroarg as ra
 from allel_retroarg.mapping.coding import code_region
+from allel_retroarg.mapping.founder import survey
+from allel_retroarg.mapping.founder.haplotypes import haplotypes_of
 from allel_retroarg.mapping.founder.method import FounderScan
 from allel_retroarg.mapping.founder.prior import MODES, prior_for
 from allel_retroarg.mapping.relabel import relabellings
 from allel_retroarg.model.genotypes import ArraySource
 from allel_retroarg.model.penetrance import NormalPenetrance, OrdinalPenetrance
 from allel_retroarg.model.phenotype import make_phenotype
+from tests.founder import naive
 from tests.founder.studies import MISSING, case_control, lods, plant, population, scan, with_every_relabelling
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -102,12 +105,19 @@ def test_huge_lods_stay_finite(people, least, model):
     assert result.p_value == 1 / 40 and len(result.peaks) == 1
 
 
-def test_a_lod_in_the_thousands_stays_finite():
-    y = np.arange(20_000) % 2
-    g = (np.random.default_rng(1).random((3, 20_000, 2)) < (0.01 + 0.9 * y)[:, None]).astype(np.int8)
-    result = scan(g, [1000, 2000, 3000], y, model=ra.Model(0.02, (1e-4, 0.01, 0.9)), phased=True, fine_map=False)
-    assert 1000 < result.table["lod"].min() <= result.table["lod"].max() <= 20_000 * np.log10(2)
-    assert np.isfinite(result.maxima).all()
+@pytest.mark.parametrize("top", [5, 560, 610, 899, 901, 20_000])
+def test_anchors_are_mixed_in_any_range(top):
+    rng = np.random.default_rng(top)
+    g, pos = population(rng, 20, 400)
+    pos[300:] += 10**7
+    haplotypes = haplotypes_of(code_region(ArraySource(g).read(0, 400), "1", pos, pos / 1e6))
+    found = survey.Survey(haplotypes, prior(np.arange(20) % 2, None))
+    logs = rng.normal(0, 3, (len(found.axis), 3))
+    logs[:, 0] += top * np.exp(-np.abs(np.arange(len(logs)) - 40) / 15)
+    at = np.sort(np.r_[haplotypes.pos[::3], pos[299] + 4 * 10**6])
+    along = np.interp(at, haplotypes.pos, haplotypes.axis)
+    wanted = naive.log_mix(logs, found.axis / survey.WIDTH, along / survey.WIDTH, survey.TAILS)
+    assert_allclose(found.smooth(logs, 0, at, at / 1e6), wanted / np.log(10), atol=1e-9)
 
 
 def test_a_model_keeps_the_signal_of_one_strong_marker():
