@@ -14,7 +14,7 @@ from allel_retroarg.mapping.founder.lineage import Lineage
 from allel_retroarg.mapping.founder.star import Star
 
 WEIGHTS = (2.03, 0.73, 1.44)  # of the trait given the sharing, the sharing given the trait, and the scan's LOD
-MASS = 0.96  # of the posterior, for 95% coverage or more in each kind of study
+MASS = 0.965  # of the posterior; with a little added at each end, about 95% coverage in each kind of study
 EDGE_SITES = 1
 
 
@@ -62,7 +62,8 @@ def locate(terms: np.ndarray, edges: np.ndarray) -> Location:
     tails = np.linspace(0.15, 0.85, 15) * (1 - MASS)
     starts, ends = np.interp(tails, below, edges), np.interp(tails + MASS, below, edges)
     shortest = (ends - starts).argmin()
-    start, end = int(np.floor(starts[shortest])), int(np.ceil(ends[shortest]))
+    gap = min(np.median(np.diff(edges)) * 1.5, (ends - starts)[shortest] / 10)
+    start, end = int(max(starts[shortest] - gap, edges[0])), int(np.ceil(min(ends[shortest] + gap, edges[-1])))
     # Within a site, or a fiftieth of its own width, of an end, an interval would probably have run on.
     margin = (end - start) / 50
     first, last = edges[min(1 + EDGE_SITES, len(edges) - 1)], edges[max(-2 - EDGE_SITES, -len(edges))]

@@ -33,8 +33,10 @@ def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequenc
     unsettled = np.flatnonzero((undecided | ~called).any(axis=1))
     decisions = int(np.bitwise_count(undecided).sum())
 
-    distance = CHANGES_PER_CM * (cm - cm[0]) + CHANGES_PER_SITE * np.arange(sites)
-    distance = np.pad(distance, (0, 32 * words - sites), mode="edge").astype(np.float32)
+    # In coarse steps: the passes magnify any difference, even that between two roundings of one map.
+    steps = np.log2(CHANGES_PER_CM * np.diff(cm, prepend=cm[0]).clip(min=0) + CHANGES_PER_SITE)
+    distance = np.cumsum(2 ** np.rint(steps))
+    distance = np.pad(distance - distance[0], (0, 32 * words - sites), mode="edge").astype(np.float32)
     ways = [(*masks, unsettled, distance), (*_mirror(masks), unsettled, distance[-1] - distance[::-1])]
     luck = (2 * fixed_uniform(2 * 4099) - 1).astype(np.float32)
     for turn in range((PASSES if decisions else FILLING_PASSES) if len(unsettled) and people > 1 else 0):

@@ -44,7 +44,10 @@ class Prior:
 def prior_for(null: Relabellings, model: Model | None) -> Prior:
     """Centre the prior on the rarest haplotypes that a sample of this size can detect, or on the model."""
     chromosomes = 2 * len(null.scores)
-    prior = Prior(frequency=min(1.75 / np.sqrt(chromosomes), 0.25), smallest=max(round(np.sqrt(chromosomes) / 4), 2))
+    # The rarer the highest trait value, the more each carrier who has it tells, and the fewer are needed.
+    extreme = float(np.clip(np.mean(null.scores == null.scores.max()), 0.2, 0.5))
+    needed = np.sqrt(chromosomes) * np.log(0.5) / np.log(extreme)
+    prior = Prior(frequency=min(1.75 * needed / chromosomes, 0.25), smallest=max(round(needed / 4), 2))
     phenotype = null.phenotype
     if phenotype.kind in ("quantitative", "ordinal"):
         prior = replace(prior, lowering=0.5, typed_lowering=0.5)
