@@ -18,7 +18,7 @@ from allel_retroarg.model.penetrance import Model
 
 # Counts of markers, after thinning by the map.
 GRID_STEP = 4
-CORE, SMALLEST_CORE, FLANK = 2048, 512, 160
+CORE, SMALLEST_CORE, FLANK = 3072, 512, 160
 NEIGHBOURHOOD, RIM = 420, 80  # on each side of a top, and up to three times that to reach NEIGHBOURHOOD_CM
 NEIGHBOURHOOD_CM = 2.0
 FEWEST_POSITIONS = 100

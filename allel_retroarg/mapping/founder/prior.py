@@ -32,8 +32,8 @@ class Prior:
     typed_lowering: float = 0.2
 
     def founders(self, chromosomes: int) -> int:
-        """Enough founders that a haplotype of three times the smallest set's size is likely to be among them."""
-        return min(max(round(0.7 * chromosomes / self.smallest), 160), MOST_FOUNDERS, chromosomes)
+        """Enough founders that a haplotype of four times the smallest set's size is likely to be among them."""
+        return min(max(round(0.6 * chromosomes / self.smallest), 160), MOST_FOUNDERS, chromosomes)
 
     def of_size(self, sizes: np.ndarray, chromosomes: int) -> np.ndarray:
         """The weight of one set of each size. Smaller sets are more numerous, which the square root offsets."""

@@ -16,7 +16,7 @@ WIDTH = 12.0  # standard deviation, along Haplotypes.axis, of the anchors that s
 TAILS = 3.0
 FADE_CM = 1.0  # evidence falls by a factor e at this distance beyond the outermost site
 HIGHEST_LOG = 600.0  # of a ratio that is safe in a float64
-BATCH_CELLS = 2**19  # anchors times chromosomes whose sets are held at once
+BATCH_CELLS = 2**21  # anchors times chromosomes whose sets are held at once
 
 
 @dataclass(frozen=True)
