@@ -45,6 +45,7 @@ def test_the_file_gives_back_the_same_value(tmp_path, encoding):
     ("edit", "message"),
     [
         (lambda record: record.update(format_version=2), "format version 2"),
+        (lambda record: record.update(format_version="1"), "not a number"),
         (lambda record: record.pop("format"), "not a founder file"),
         (lambda record: record.pop("age"), "lacks 'age'"),
         (lambda record: record.update(age=float("nan")), "age must be a number"),

@@ -161,7 +161,9 @@ def _read_record(path: PathLike) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not a founder file, which is JSON ({error}). {_REMAKE}") from error
     if not isinstance(record, dict) or record.get("format") != FORMAT:
-        raise InputError(f"{path}: is JSON, but not a founder file. Make one from a scan with `retroarg founder`.")
+        raise InputError(f'{path}: is JSON, but not a founder file, whose "format" is "{FORMAT}". {_REMAKE}')
+    if not isinstance(record.get("format_version"), int | float):
+        raise InputError(f"{path}: its format_version is {record.get('format_version')!r}, not a number. {_REMAKE}")
     if record.get("format_version") != FORMAT_VERSION:
         raise InputError(
             f"{path}: has format version {record.get('format_version')!r}, and allel_retroarg {__version__} reads "
