@@ -36,6 +36,11 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
         ) from error
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """For example "1 contig" or "1,000 contigs"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def listing(items: Iterable[object], most: int = 5) -> str:
     """The first few items for a message, with a count of the rest."""
     texts = [str(item) for item in items]

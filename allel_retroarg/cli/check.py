@@ -8,13 +8,26 @@ import typer
 from allel_retroarg.cli.inputs import Inputs, with_inputs
 from allel_retroarg.cli.progress import progress_bar
 
+_HIDDEN = typer.Option(hidden=True)
+
 
 @with_inputs
 def check(
     inputs: Inputs,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole audit as JSON, with every ID.")] = False,
+    # A scan's command line can be checked by changing its first word.
+    out: Annotated[str | None, typer.Option("--out", "-o", hidden=True)] = None,
+    method: Annotated[str, _HIDDEN] = "founder",
+    window: Annotated[int | None, _HIDDEN] = None,
+    permutations: Annotated[int, _HIDDEN] = 1000,
+    seed: Annotated[int | None, _HIDDEN] = None,
+    threads: Annotated[int | None, _HIDDEN] = None,
+    scheduler: Annotated[str | None, _HIDDEN] = None,
 ) -> None:
     """Show what would be matched, kept and dropped, and why."""
+    from allel_retroarg.mapping.options import check_options
+
+    check_options(method, window, permutations, 0, seed, threads)
     with progress_bar("Reading") as report:
         audit = inputs.read(progress=lambda done: report(done, None, f"Read {done:,} markers")).audit
     if as_json:

@@ -12,6 +12,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from allel_retroarg import __version__
+from allel_retroarg.errors import counted
 from allel_retroarg.export import prose
 from allel_retroarg.export.figures import plot_overview, render
 from allel_retroarg.export.genome import plot_qq
@@ -48,7 +49,7 @@ class Report(str):
 def template() -> jinja2.Template:
     """The page's template, compiled once."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(number=prose.number, lod=prose.lod, bp=prose.length, counted=prose.counted)
+    environment.filters.update(number=prose.number, lod=prose.lod, bp=prose.length, counted=counted)
     environment.filters.update(decimals=prose.decimals, plain=prose.plain, base64=lambda png: b64encode(png).decode())
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from allel_retroarg import __version__
+from allel_retroarg.errors import counted
 from allel_retroarg.export.summary import CARRIER_PROBABILITY
 from allel_retroarg.mapping.result import ScanResult
 from allel_retroarg.mapping.significance import ALPHA
@@ -45,11 +46,6 @@ def lod(value: float | None) -> str:
 def length(bp: int) -> str:
     """A distance in the unit that suits it."""
     return f"{bp / 1e6:.2f} Mb" if bp >= 1e6 else f"{number(bp / 1e3)} kb" if bp >= 1e3 else f"{bp} bp"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """For example "1 contig" or "1,000 contigs"."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def plain(value: Any) -> str:

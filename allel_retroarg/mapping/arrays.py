@@ -10,13 +10,13 @@ import polars as pl
 from allel_retroarg.errors import InputError
 from allel_retroarg.mapping.plan import whole_positions
 from allel_retroarg.model.genetic_map import DEFAULT_CM_PER_MB, GeneticMap
-from allel_retroarg.model.genotypes import ArraySource
-from allel_retroarg.model.phenotype import Phenotype, TraitKind, has_values, make_phenotype
+from allel_retroarg.model.genotypes import ABSENT, ArraySource
+from allel_retroarg.model.phenotype import PLINK_MISSING, Phenotype, TraitKind, far_nines, has_values, make_phenotype
 from allel_retroarg.model.study import Study
 
 logger = logging.getLogger(__name__)
 
-PLINK_MISSING = -9
+_X_MARKERS, _MOST_HOMOZYGOUS = 2000, 0.2
 NO_VALUE = "with a missing trait, covariate or stratum"
 
 
@@ -49,7 +49,7 @@ def study_from_arrays(
         )
     phenotype = make_phenotype(y, covariates, strata, kind=kind, keep=keep)
     if kind is None:
-        _check_for_plink_codes(phenotype)
+        _check_for_missing_codes(phenotype)
     names = pl.int_range(people, eager=True).cast(pl.String) if samples is None else _text(samples, "samples", people)
     if names.n_unique() < people or names.has_nulls():
         raise InputError("`samples` has a repeated or missing name. Give each person a name of their own.")
@@ -78,11 +78,13 @@ def study_from_arrays(
             "sex_linked": _sex_linked(sex_linked, rows, variants),
         }
     )
+    if strata is None and covariates is None:
+        _check_for_diploid_males(source, np.flatnonzero(markers["sex_linked"].to_numpy()))
     audit = {"people": {"genotyped": people, "kept": len(names), "dropped": dropped}}
     return Study(markers, source, tuple(names), phenotype, maps, audit=audit)
 
 
-def _check_for_plink_codes(phenotype: Phenotype) -> None:
+def _check_for_missing_codes(phenotype: Phenotype) -> None:
     if phenotype.kind != "quantitative":
         return
     values = phenotype.values
@@ -92,8 +94,36 @@ def _check_for_plink_codes(phenotype: Phenotype) -> None:
             "y holds -9, far below its other values, which is PLINK's code for a missing value. Replace it with NaN, "
             'or pass kind="quantitative" if it is a measurement.'
         )
-    if set(np.unique(values)) == {0, 1, 2}:
+    levels = set(np.unique(values))
+    # scikit-allel marks what is missing with -1.
+    code = next((code for code in (-1, 9) if levels - {code} in ({0, 1}, {1, 2})), None) or far_nines(values)
+    if code:
+        raise InputError(
+            f"y holds {code:.0f}, which looks like a code for a missing value. Replace it with NaN, "
+            'or pass kind="quantitative" if it is a measurement.'
+        )
+    if levels == {0, 1, 2}:
         logger.warning("y holds 0, 1 and 2, read as measurements. For PLINK's coding, replace 0 with NaN.")
+
+
+def _check_for_diploid_males(source: ArraySource, rows: np.ndarray) -> None:
+    """Males coded as homozygous on X would turn any difference between the sexes into a peak."""
+    if not len(rows):
+        return
+    start = rows[max(len(rows) - _X_MARKERS, 0) // 2]  # the middle, away from the pseudo-autosomal ends
+    rows = rows[(rows >= start) & (rows < start + _X_MARKERS)]
+    calls, half = source.read_with_half_calls(int(start), int(rows[-1]) + 1)
+    first, second = np.moveaxis(calls.alleles[rows - start], 2, 0)
+    if (second == ABSENT).any() or half[rows - start].all(axis=0).any():
+        return
+    hets = (first != second).sum(axis=0)
+    homozygous = hets < 0.05 * hets.mean()
+    if homozygous.mean() > _MOST_HOMOZYGOUS:
+        raise InputError(
+            f"{homozygous.sum():,} of {len(hets):,} people are homozygous throughout X, as males are when coded as "
+            "diploid, so a trait that differs by sex would give false peaks. Put -2 in the second place of each "
+            "male's calls, or give sex as `strata`; if everyone is diploid here, pass sex_linked=False."
+        )
 
 
 def _text(values: Any, name: str, length: int) -> pl.Series:

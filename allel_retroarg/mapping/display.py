@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from allel_retroarg.errors import counted
+
 if TYPE_CHECKING:
     from allel_retroarg.mapping.result import ScanResult
 
 PEAKS_SHOWN = 10
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def facts(result: "ScanResult") -> dict[str, str]:
@@ -24,10 +22,10 @@ def facts(result: "ScanResult") -> dict[str, str]:
         dropped = f"; {known['people_dropped']:,} left out" if known.get("people_dropped") else ""
         lines["People"] = f"{known['people']:,}{groups or ', ' + known.get('trait_kind', 'a') + ' trait'}{dropped}"
     if "markers" in known:
-        lines["Markers"] = f"{known['markers']:,} on {_counted(result.table['chrom'].n_unique(), 'contig')}"
+        lines["Markers"] = f"{known['markers']:,} on {counted(result.table['chrom'].n_unique(), 'contig')}"
     window = f", window {known['window']}" if "window" in known else ""
     seed = f", seed {known['seed']}" if "seed" in known and len(result.maxima) else ""
-    sizes = f"{_counted(len(result.table), 'position')}, {_counted(len(result.maxima), 'permutation')}"
+    sizes = f"{counted(len(result.table), 'position')}, {counted(len(result.maxima), 'permutation')}"
     lines["Scan"] = f"{known.get('method', 'scan')}{window}: {sizes}{seed}"
     if known.get("condition"):
         lines["Given"] = ", ".join(known["condition"])
@@ -64,7 +62,7 @@ def _peak_rows(result: "ScanResult") -> list[list[str]]:
 
 def _more(result: "ScanResult") -> list[str]:
     hidden = len(result.peaks) - PEAKS_SHOWN
-    return [f"and {_counted(hidden, 'lower peak')}"] if hidden > 0 else []
+    return [f"and {counted(hidden, 'lower peak')}"] if hidden > 0 else []
 
 
 def as_text(result: "ScanResult", audit: Sequence[Sequence[str]] = ()) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from allel_retroarg.errors import listing
+from allel_retroarg.errors import counted, listing
 
 
 def audit_rows(audit: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -13,14 +13,10 @@ def audit_rows(audit: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [*_people(audit), *_markers(audit), *_map(audit["map"]), *_checks(audit)]
 
 
-def _count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def _people(audit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     people, sheet, trait = audit["people"], audit["sheet"], audit["trait"]
     yield "Genotypes", f"{audit['genotypes']['name']} ({audit['genotypes']['format']})"
-    text = f"{sheet['name']}: {_count(sheet['matched'], 'ID')} matched"
+    text = f"{sheet['name']}: {counted(sheet['matched'], 'ID')} matched"
     if strangers := sheet["not_genotyped"]:
         text += f", {len(strangers):,} not genotyped ({listing(strangers, 3)})"
     yield "Sheet", text
@@ -29,7 +25,7 @@ def _people(audit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "People dropped", f"{len(names):,} {reason} ({listing(names, 3)})"
     text = f"{trait['column']}, {trait['kind']}: {trait['coding']}"
     if trait["kind"] == "binary":
-        text += f"; {_count(trait['cases'], 'case')}, {_count(trait['controls'], 'control')}"
+        text += f"; {counted(trait['cases'], 'case')}, {counted(trait['controls'], 'control')}"
     elif trait["kind"] == "ordinal":
         text += f"; people in each category: {listing(trait['counts'], 12)}"
     elif trait["kind"] == "quantitative":
@@ -43,7 +39,7 @@ def _people(audit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _markers(audit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     markers, calls, x = audit["markers"], audit["calls"], audit["x"]
-    text = f"{markers['kept']:,} of {markers['read']:,} kept, on {_count(len(audit['map']['contigs']), 'contig')}"
+    text = f"{markers['kept']:,} of {markers['read']:,} kept, on {counted(len(audit['map']['contigs']), 'contig')}"
     yield "Markers", text + (f"; {markers['multiallelic']:,} multi-allelic" if markers["multiallelic"] else "")
     for reason, count in markers["dropped"].items():
         if reason == "low call rate":
@@ -57,17 +53,17 @@ def _markers(audit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         verdict = ", a clear difference" if calls["differs"] else ""
         text += f" (cases {calls['rate_cases']:.2%}, controls {calls['rate_controls']:.2%}{verdict})"
     if calls.get("markers_that_differ"):
-        text += f"; missing unevenly at {_count(calls['markers_that_differ'], 'kept marker')}"
+        text += f"; missing unevenly at {counted(calls['markers_that_differ'], 'kept marker')}"
     for key, what in (("half_calls", "half call"), ("masked", "call of low GQ or DP")):
         if calls[key]:
-            text += f"; {_count(calls[key], what, what.replace('call', 'calls'))} set to missing"
+            text += f"; {counted(calls[key], what, what.replace('call', 'calls'))} set to missing"
     yield "Calls", text
     if x:
         yield (
             "X",
-            f"{_count(x['males'], 'male')}, {_count(x['females'], 'female')}, {x['sex_unknown']:,} of unknown sex; "
-            f"{_count(x['par_markers'], 'pseudo-autosomal marker')}, by {x['par_from']}; "
-            f"{_count(x['male_heterozygous_calls'], 'heterozygous call')} of males set to missing",
+            f"{counted(x['males'], 'male')}, {counted(x['females'], 'female')}, {x['sex_unknown']:,} of unknown sex; "
+            f"{counted(x['par_markers'], 'pseudo-autosomal marker')}, by {x['par_from']}; "
+            f"{counted(x['male_heterozygous_calls'], 'heterozygous call')} of males set to missing",
         )
 
 
@@ -78,7 +74,7 @@ def _map(entry: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     text = f"{entry['source']} ({entry['reading']}); the markers span {mb:,.2f} Mb and {cm:,.2f} cM"
     if any(contig["map_span"] for contig in contigs):
         text += f", {cm / mb:.2f} cM/Mb" if mb else ""
-        text += f"; {sum(contig['markers_outside'] for contig in contigs):,} lie beyond the map"
+        text += f"; {sum(contig['markers_outside'] for contig in contigs):,} beyond the map"
         if len(contigs) == 1:
             text += "'s {:,}-{:,} bp".format(*contigs[0]["map_span"])
     yield "Map", text
@@ -95,7 +91,7 @@ def _checks(audit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
                 parts.append("too little of the genome to tell relatives")
             else:
                 who = f" ({listing((f'{one} and {other}' for one, other, _ in pairs), 3)})" if pairs else ""
-                parts.append(_count(len(pairs), what) + who)
+                parts.append(counted(len(pairs), what) + who)
         yield "Relatives", f"{'; '.join(parts)} (on {relatives['markers']:,} markers)"
     seconds = estimate["seconds"]
     time = (

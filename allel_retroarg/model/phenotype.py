@@ -11,6 +11,8 @@ from allel_retroarg.errors import InputError, LimitError
 
 logger = logging.getLogger(__name__)
 
+PLINK_MISSING = -9
+
 TraitKind = Literal["binary", "ordinal", "quantitative", "psi"]
 MAX_COVARIATE_COLUMNS = 1000
 
@@ -156,7 +158,7 @@ def _trait(columns: list[_Column], kind: TraitKind | None) -> tuple[TraitKind, n
     values, ordered = columns[0].values, columns[0].scale == "ordered"
     levels, ranks = np.unique(values, return_inverse=True)
     if kind is None:
-        if -9 in levels and set(levels) <= {-9, 0, 1, 2}:
+        if PLINK_MISSING in levels and set(levels) <= {PLINK_MISSING, 0, 1, 2}:
             raise InputError("y looks like a status with -9 for missing. Give 1 for cases, 0 for controls and NaN.")
         kind = "binary" if len(levels) <= 2 else "ordinal" if ordered else "quantitative"
     if kind == "binary" and len(levels) > 2:
@@ -168,6 +170,17 @@ def _trait(columns: list[_Column], kind: TraitKind | None) -> tuple[TraitKind, n
     if kind == "ordinal" and not ordered:
         values = ranks
     return kind, values.astype(np.float64)
+
+
+def far_nines(values: np.ndarray) -> float | None:
+    """A value such as -99 or 9999 that lies further from all the others than they span: a code for missing."""
+    levels = np.unique(values[~np.isnan(values)])
+    nines = np.isin(np.abs(levels), 10.0 ** np.arange(2, 10) - 1)
+    others = levels[~nines]
+    if len(others) < 2:
+        return None
+    span = others[-1] - others[0]
+    return next((float(code) for code in levels[nines] if not others[0] - span <= code <= others[-1] + span), None)
 
 
 def _require_variation(values: np.ndarray, kind: TraitKind) -> None:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from allel_retroarg.errors import InputError
+from allel_retroarg.model.phenotype import PLINK_MISSING, far_nines
 
 MISSING_WORDS = frozenset(
     ["", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "missing", "unknown", "\\n"]
@@ -16,7 +17,6 @@ STATUS_WORDS = {
     **dict.fromkeys(["case", "cases", "affected", "yes", "y", "true", "t"], 1),
     **dict.fromkeys(["control", "controls", "ctrl", "unaffected", "no", "n", "false", "f"], 0),
 }
-PLINK_MISSING = -9
 _NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
 
@@ -92,6 +92,18 @@ class Column:
         """object (people,): the cells as categories, or None. Letter case does not count, but leading zeros do."""
         by_cell = {cell: cell if cell.isdigit() else canonical(cell) for cell in self.present}
         return np.array([by_cell.get(cell) for cell in self.cells], object)
+
+    def measurements(self, hint: str = "") -> np.ndarray:
+        """As `numbers`, but an undeclared code for a missing value, such as -999, is refused."""
+        values = self.numbers(hint)
+        if self.missing is None and (code := far_nines(values)):
+            raise self.fault(
+                f"{code:.0f}",
+                "far from all other values, like a code for a missing one. "
+                f"Give --missing={code:.0f},{PLINK_MISSING} if it means missing, "
+                "or --missing NA if it is a measurement.",
+            )
+        return values
 
     def numbers(self, hint: str = "") -> np.ndarray:
         """float64 (people,), with NaN for a missing value."""

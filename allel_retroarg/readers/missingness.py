@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from allel_retroarg.errors import listing
+from allel_retroarg.errors import counted, listing
 
 OVERALL_Z = 3.3  # p = 0.001
 MARKER_CHI2 = 19.5  # p = 0.00001
@@ -20,8 +20,8 @@ def describe_missingness(
     entry: dict[str, Any] = {"rate": float(rates.mean()), "mostly_missing": poor}
     if poor:
         warnings.append(
-            f"{len(poor):,} people lack most of their calls ({listing(poor)}). They are kept, so that every region "
-            "has the same people; --min-sample-call-rate leaves them out."
+            f"Most calls are missing for {counted(len(poor), 'person', 'people')} ({listing(poor)}). They are kept, so "
+            "that every region has the same people; --min-sample-call-rate leaves them out."
         )
     if cases is None:
         return entry

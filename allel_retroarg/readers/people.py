@@ -185,7 +185,7 @@ class Records:
 
 def _covariate(column: Column, categorical: bool) -> np.ndarray:
     if column.is_numeric and not categorical:
-        return column.numbers("; if the column holds categories, name it with --categorical")
+        return column.measurements("; if the column holds categories, name it with --categorical")
     return column.labels()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from allel_retroarg.errors import listing
+from allel_retroarg.errors import counted, listing
 from allel_retroarg.model.genotypes import pairs
 from allel_retroarg.readers.source import Shelves
 
@@ -16,7 +16,9 @@ FEWEST_MARKERS, FEWEST_FOR_RELATIVES = 200, 1000
 # Over less of the genome, unrelated people often share as much as siblings do.
 SHORTEST_CM_FOR_RELATIVES = 1000
 DUPLICATE, FIRST_DEGREE = 2**-1.5, 2**-2.5  # KING's bounds, midway on a log scale
-LOCAL_DUPLICATE = 0.48
+# Over a short stretch, unrelated people carry the same two haplotypes by chance.
+SHORTEST_CM_FOR_DUPLICATES = 2
+LOCAL_DUPLICATE, NEAR_MISS = 0.48, 0.42
 _COMMON = 0.15  # heterozygosity
 _ROWS_AT_ONCE = 512
 
@@ -30,24 +32,32 @@ def find_relatives(
         return {"not_checked": f"more than {MOST_PEOPLE:,} people; use plink2 --king-cutoff"}
     if len(rows) < FEWEST_MARKERS:
         return {"not_checked": f"fewer than {FEWEST_MARKERS} common diploid markers"}
+    if length_cm < SHORTEST_CM_FOR_DUPLICATES:
+        return {"not_checked": f"the markers span less than {SHORTEST_CM_FOR_DUPLICATES} cM"}
     thinned = rows.to_numpy()[np.linspace(0, len(rows) - 1, min(len(rows), MOST_MARKERS)).astype(np.intp)]
     genome_wide = len(thinned) >= FEWEST_FOR_RELATIVES and length_cm >= SHORTEST_CM_FOR_RELATIVES
     cells = np.concatenate([pairs(block.alleles) for block in shelves.blocks(thinned)])
     called = cells >= 0
     centred = ((cells & 1) + (cells >> 8) - 1).astype(np.int8) * called
-    found = close_pairs(centred, called, FIRST_DEGREE if genome_wide else LOCAL_DUPLICATE)
+    found = close_pairs(centred, called, FIRST_DEGREE if genome_wide else NEAR_MISS)
+    if not genome_wide:
+        alike = [pair for pair in found if pair[2] > LOCAL_DUPLICATE]
+        # True duplicates stand apart from all other pairs; chance matches come in crowds, or among many near misses.
+        if len(alike) > len(names) or 0 < len(alike) <= len(found) - len(alike):
+            return {"not_checked": "over so little of the genome, different people match by chance"}
+        found = alike
     entry: dict[str, Any] = {"markers": len(thinned), "duplicates": [], "first_degree": [] if genome_wide else None}
     for one, other, kinship in found:
         entry["duplicates" if kinship > DUPLICATE else "first_degree"].append([names[one], names[other], kinship])
     for kind, what in (
-        ("duplicates", "have nearly the same genotypes"),
-        ("first_degree", "are first-degree relatives"),
+        ("duplicates", "Nearly the same genotypes"),
+        ("first_degree", "First-degree relatives"),
     ):
         if entry[kind]:
             who = listing((f"{one} and {other}" for one, other, _ in entry[kind]), 3)
             warnings.append(
-                f"{len(entry[kind]):,} pairs of samples {what} ({who}). The p-values take people as unrelated: "
-                "leave out one of each pair with --remove."
+                f"{what} in {counted(len(entry[kind]), 'pair')} of samples ({who}). The p-values take people as "
+                "unrelated: leave out one of each pair with --remove."
             )
     return entry
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from allel_retroarg.errors import InputError, listing
+from allel_retroarg.errors import InputError, counted, listing
 from allel_retroarg.model.contigs import contig_key
 from allel_retroarg.model.genotypes import ABSENT
 from allel_retroarg.readers.people import FEMALE, MALE, UNKNOWN
@@ -33,6 +33,8 @@ AUTOSOMES = {"human": 22, "mouse": 19, "rat": 20, "dog": 38, "cow": 29, "horse":
 # Heterozygosity tells a person's sex only over a stretch longer than a run of homozygosity or a PAR.
 _TELLING_BP, _TELLING_CALLS = 20e6, 30
 _MALE_BELOW, _FEMALE_ABOVE = 0.2, 0.6  # of the heterozygous calls that are expected
+_ERRORS_BELOW = 0.05  # of the same: so few may all be errors
+_MOST_DOUBTFUL = 0.1  # of the people
 _PAR_SHARE, _PAR_EVIDENCE = 0.3, 3
 
 
@@ -89,7 +91,7 @@ def resolve_x(
     linked = np.ones(len(rows), bool)
     if build:
         linked = (pos > BUILDS[build].par1_end) & (pos < BUILDS[build].par2_start)
-    male, unsure, odd = _sex(shelves, rows[linked], pos[linked], stated)
+    male, unsure, odd, homozygous = _sex(shelves, rows[linked], pos[linked], stated)
     lost, expected = np.zeros((2, len(rows)))
     if male.any():
         counts = [(het[:, male].sum(1), p * called[:, male].sum(1)) for het, _, called, p in _scan(shelves, rows)]
@@ -103,14 +105,20 @@ def resolve_x(
     lost, expected = lost * linked, expected * linked
 
     if unsure.any() and linked.any():
-        warnings.append(
-            f"The sex of {unsure.sum():,} people is not stated, and too little of X is read to tell it; they are "
-            "scanned as diploid. Give a column named sex in the sheet."
-        )
+        unknown = f"The sex of {counted(unsure.sum(), 'person', 'people')} is not stated"
+        unknown += ", and too little of X is read to tell it"
+        # Males taken as homozygous females would turn any difference between the sexes into a peak.
+        if (doubtful := (unsure & homozygous).sum()) > _MOST_DOUBTFUL * len(names):
+            raise InputError(
+                f"{unknown}. With {doubtful:,} homozygous throughout, as males are, a trait that differs by sex would "
+                "give false peaks. Give a column named sex in the sheet, or name it with --sex."
+            )
+        warnings.append(f"{unknown}; they are scanned as diploid. Give a column named sex in the sheet.")
     if odd.any():
         who = listing(name for name, wrong in zip(names, odd, strict=True) if wrong)
         warnings.append(
-            f"The stated sex of {odd.sum():,} people does not fit their calls on X: {who}. Check for swaps."
+            f"The stated sex of {counted(odd.sum(), 'person', 'people')} does not fit their calls on X: {who}. "
+            "Check for swaps."
         )
     if lost.sum() > max(0.1 * expected.sum(), _PAR_EVIDENCE) or not (build or linked.any()):
         warnings.append(
@@ -141,7 +149,7 @@ def _scan(shelves: Shelves, rows: np.ndarray) -> Iterator[tuple[np.ndarray, ...]
 
 
 def _sex(shelves: Shelves, rows: np.ndarray, pos: np.ndarray, stated: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Who is male, whose sex stays unknown, and whose calls contradict what is stated."""
+    """Who is male, whose sex stays unknown, whose calls contradict what is stated, and who is homozygous throughout."""
     hets, haploids, calls, expected = np.zeros((4, len(stated)))
     for het, haploid, called, chance in _scan(shelves, rows):
         hets, haploids, calls = hets + het.sum(0), haploids + haploid.sum(0), calls + called.sum(0)
@@ -151,4 +159,5 @@ def _sex(shelves: Shelves, rows: np.ndarray, pos: np.ndarray, stated: np.ndarray
     seems_male, seems_female = telling & (hets < _MALE_BELOW * expected), telling & (hets > _FEMALE_ABOVE * expected)
     male = coded_male | ((stated == MALE) & ~seems_female) | ((stated == UNKNOWN) & seems_male)
     unsure = (stated == UNKNOWN) & ~telling & ~coded_male.any()
-    return male, unsure, ((stated == MALE) & ~male) | ((stated == FEMALE) & (coded_male | seems_male))
+    odd = ((stated == MALE) & ~male) | ((stated == FEMALE) & (coded_male | seems_male))
+    return male, unsure, odd, hets < _ERRORS_BELOW * expected

@@ -84,7 +84,7 @@ def code_trait(columns: list[Column], options: Options) -> Trait:
         )
     if kind in ("ordinal", "quantitative"):
         hint = "; for ordered labels, give --levels" if kind == "ordinal" else ""
-        return Trait(column.name, kind, column.numbers(hint), "numbers as they are")
+        return Trait(column.name, kind, column.measurements(hint), "numbers as they are")
     if implied:
         return _status(column, *_named_codes(column, options))
     if codes := _usual_codes(column):
@@ -97,9 +97,8 @@ def code_trait(columns: list[Column], options: Options) -> Trait:
             f"which is no known code for a case or a control; the column holds {listing(column.present, 8)}. "
             "Name the cases with --case, list codes for missing with --missing, or order categories with --levels.",
         )
-    values = column.numbers()
-    _refuse_stray_codes(column, values)
-    return Trait(column.name, "quantitative", values, "numbers as they are")
+    _refuse_stray_codes(column, column.numbers())
+    return Trait(column.name, "quantitative", column.measurements(), "numbers as they are")
 
 
 def _usual_codes(column: Column) -> tuple[list[str], list[str]] | None:

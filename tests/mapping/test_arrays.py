@@ -128,6 +128,8 @@ MISTAKES = [
     ({"y": STUDY.y[:-1]}, "119 values, but the genotypes have 120"),
     ({"y": np.r_[-9, STUDY.y[1:] + 1]}, "-9"),
     ({"y": np.r_[-9, np.linspace(150, 190, 119)]}, "-9"),
+    ({"y": np.r_[-1, STUDY.y[1:]]}, "holds -1, which looks like a code"),
+    ({"y": np.r_[-999, np.linspace(150, 190, 119)]}, "holds -999"),
     ({"y": None}, "Give genotypes, positions and a trait"),
     ({"pos": STUDY.pos[::-1]}, "not sorted: .* at index 1"),
     ({"pos": STUDY.pos[:-1]}, "59 positions"),
@@ -183,3 +185,12 @@ def test_a_result_shows_its_peaks_and_keeps_names_as_text():
         assert f"{result.peaks['pos'][0]:,}" in shown
     assert "&lt;b&gt;1" in result._repr_html_()
     assert "<b>" not in result._repr_html_()
+
+
+def test_males_coded_as_homozygous_on_x_need_their_sex():
+    g, male = STUDY.g.copy(), np.arange(120) % 2 == 0
+    g[:, male, 1] = g[:, male, 0]
+    options = {"chrom": "X", "method": "clod", "permutations": 0}
+    with pytest.raises(ra.InputError, match="homozygous throughout X"):
+        ra.scan(g, STUDY.pos, STUDY.y, **options)
+    assert ra.scan(g, STUDY.pos, STUDY.y, strata=male, **options).peaks["chrom"][0] == "X"

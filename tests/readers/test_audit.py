@@ -119,7 +119,10 @@ def test_the_build_from_the_header_and_sex_from_the_sheet(tmp_path):
     assert study.audit["x"]["par_from"] == "GRCh37" and study.contig_lengths == {"chrX": 155270560}
     short = ra.read_study(vcf, sheet, region="X:30000000-35000000")
     assert (short.genotypes.read(0, 1).alleles[0, :, 1] == -2).tolist() == [True] * 20 + [False] * 20
-    assert "sex of 40 people is not stated" in ra.read_study(vcf, data.sheet(), region="X:30-35Mb").audit["warnings"][0]
+    with pytest.raises(ra.InputError, match=r"sex of 40 people is not stated.*false peaks"):
+        ra.read_study(vcf, data.sheet(), region="X:30-35Mb")
+    one_unknown = ra.read_study(vcf, sheet | {"Gender": ["NA", *sheet["Gender"][1:]]}, region="X:30-35Mb")
+    assert "sex of 1 person is not stated" in one_unknown.audit["warnings"][0]
     sheet["Gender"][39] = "M"
     swapped = ra.read_study(vcf, sheet)
     check_x(swapped, data)
@@ -151,6 +154,31 @@ def test_duplicates_and_relatives(tmp_path, monkeypatch):
     assert short["duplicates"] == found["duplicates"] and short["first_degree"] is None
     monkeypatch.setattr(relatives, "MOST_PEOPLE", 50)
     assert "more than 50 people" in ra.read_study(bed).audit["relatives"]["not_checked"]
+
+
+@pytest.mark.parametrize(
+    ("cm_per_mb", "noise", "reason"), [(1, 0, "less than 2 cM"), (10, 0, "by chance"), (10, 0.04, "by chance")]
+)
+def test_people_who_share_a_regions_haplotypes_are_no_duplicates(tmp_path, cm_per_mb, noise, reason):
+    data, rng = toy(markers=400, people=60, contigs=("1",), missing=0, step=1000), np.random.default_rng(2)
+    haplotypes = rng.random((400, 3)) < 0.5
+    mutated = rng.random(data.calls.shape) < rng.uniform(0, noise, (60, 1))
+    data.calls[:] = haplotypes[:, rng.integers(3, size=(60, 2))] ^ mutated
+    audit = ra.read_study(data.bed(tmp_path / "x.bed"), cm_per_mb=cm_per_mb).audit
+    assert reason in audit["relatives"]["not_checked"] and not audit["warnings"]
+
+
+def test_one_person_without_calls_is_named(tmp_path):
+    data = toy(missing=0)
+    data.calls[:, 4] = -1
+    warnings = ra.read_study(data.bed(tmp_path / "x.bed"), cm_per_mb=1, min_call_rate=0).audit["warnings"]
+    assert "Most calls are missing for 1 person (s4)" in warnings[0]
+
+
+def test_check_takes_a_scans_command_line(tmp_path, capsys):
+    options = ["--region", "20:2-2.1Mb", "--permutations", "9", "--seed", "1", "--out", str(tmp_path / "x")]
+    assert run(["check", *EXAMPLE, *options]) == 0 and not list(tmp_path.iterdir())
+    assert run(["check", *EXAMPLE, *options, "--method", "best"]) == 1 and "no method" in capsys.readouterr().err
 
 
 def test_checksums(tmp_path, monkeypatch):

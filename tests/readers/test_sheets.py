@@ -125,6 +125,8 @@ def test_excel_keeps_text_ids_and_every_digit(read, tmp_path):
         ("1 5 9 1 -9 5", {"trait_type": "ordinal"}, [0, 1, 2, 0, 1], "numbers"),
         ("none Bad mild NA bad none", {"levels": "none,mild,bad"}, [0, 2, 1, 2, 0], "none < mild < bad"),
         ("1,5 -9 0 2,25 1e3 −4", {}, [1.5, 0, 2.25, 1000, -4], "numbers"),
+        ("20 -999 30 -9 5 7", {"missing": "-999,-9"}, [20, 30, 5, 7], "numbers"),
+        ("20 99 30 80 5 7", {}, [20, 99, 30, 80, 5, 7], "numbers"),
         ("-8 -9 0 3 5 7", {"missing": "NA"}, [-8, -9, 0, 3, 5, 7], "numbers"),
     ],
 )
@@ -148,6 +150,8 @@ def test_codings(read, cells, options, expected, coding):
         (column(1.5, 2.5, "<0.1", 3, 4, 5), {}, "line 3: y is '<0.1', which is not a number"),
         (column("1,234", 2, 30, 4, 50, 6), {}, "decimals or thousands"),
         (column(-8, -9, 0, 3, 5, 7), {}, "--missing NA"),
+        (column(21.5, 30, -999, 25, 27, 999), {}, "line 3: y is '-999'.*--missing=-999"),
+        (column(*STATUS, age=[31, 42, 53, "999.0", 45, 66]), {"covariates": "age"}, "line 4: age is '999.0'"),
         (column(*"abcabd"), {"levels": "a,b,c"}, "'d', which is not among --levels"),
         (column(*STATUS, bmi=LEVEL), {}, "several possible traits: y, bmi"),
         (column(*STATUS), {"trait": "z"}, "no column is named 'z'. Choose from y"),
