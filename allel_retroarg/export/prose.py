@@ -7,6 +7,7 @@ from typing import Any
 from allel_retroarg import __version__
 from allel_retroarg.errors import counted
 from allel_retroarg.export.summary import CARRIER_PROBABILITY
+from allel_retroarg.mapping.display import score_text
 from allel_retroarg.mapping.result import ScanResult
 from allel_retroarg.mapping.significance import ALPHA
 
@@ -39,8 +40,8 @@ def decimals(value: float | None) -> str:
 
 
 def lod(value: float | None) -> str:
-    """A score to two places, or three figures if it is as small as plod's, which is a mean over subsets."""
-    return number(value) if value and abs(value) < 0.1 else decimals(value)
+    """A score as the terminal shows it, or a dash."""
+    return score_text(value) if value and abs(value) < 0.1 else decimals(value)
 
 
 def length(bp: int) -> str:

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
 PEAKS_SHOWN = 10
 
 
+def score_text(value: float) -> str:
+    """A score to two places, or three figures if it is as small as plod's, which is a mean over subsets."""
+    return f"{value:.3g}" if 0 < abs(value) < 0.1 else f"{value:.2f}"
+
+
 def facts(result: "ScanResult") -> dict[str, str]:
     """What was scanned and what came of it, by label."""
     settings = result.settings
@@ -31,7 +36,7 @@ def facts(result: "ScanResult") -> dict[str, str]:
         lines["Given"] = ", ".join(known["condition"])
     if len(result.maxima):
         level = result.threshold()
-        needed = "" if level is None else f"; p = 0.05 needs LOD {level:.2f}"
+        needed = "" if level is None else f"; p = 0.05 needs LOD {score_text(level)}"
         lines["Overall"] = f"p = {result.p_value:.3g}{needed}"
     lambdas = [(name, value) for name, value in known.get("inflation", {}).items() if value is not None]
     if lambdas:
@@ -44,7 +49,7 @@ def _peak_cells(peak: dict[str, Any], refined: bool) -> dict[str, str]:
         "peak": str(peak["peak"]),
         "chrom": peak["chrom"],
         "pos": f"{peak['pos']:,}",
-        "lod": f"{peak['lod']:.2f}",
+        "lod": score_text(peak["lod"]),
         "p_adjusted": "-" if peak["p_adjusted"] is None else f"{peak['p_adjusted']:.3g}",
     }
     if refined:

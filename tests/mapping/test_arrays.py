@@ -194,3 +194,8 @@ def test_males_coded_as_homozygous_on_x_need_their_sex():
     with pytest.raises(ra.InputError, match="homozygous throughout X"):
         ra.scan(g, STUDY.pos, STUDY.y, **options)
     assert ra.scan(g, STUDY.pos, STUDY.y, strata=male, **options).peaks["chrom"][0] == "X"
+
+
+def test_a_small_score_is_not_shown_as_zero():
+    result = STUDY.scan("plod", permutations=0)
+    assert "0.00199" in str(replace(result, peaks=result.peaks.with_columns(lod=0.001988)))
