@@ -41,7 +41,7 @@ def decimals(value: float | None) -> str:
 
 def lod(value: float | None) -> str:
     """A score as the terminal shows it, or a dash."""
-    return score_text(value) if value and abs(value) < 0.1 else decimals(value)
+    return score_text(value).replace("-", "−") if value and abs(value) < 0.1 else decimals(value)
 
 
 def length(bp: int) -> str:
