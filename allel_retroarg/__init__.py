@@ -32,7 +32,7 @@ _HOMES = {
     "replicate": "mapping.replication.replicate",
     "scan": "mapping.scan",
 }
-__all__ = [*_HOMES, *_SUBPACKAGES]  # noqa: PLE0604
+__all__ = [*_HOMES, *_SUBPACKAGES]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

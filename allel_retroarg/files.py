@@ -52,5 +52,6 @@ def staged(inputs: Iterable[PathLike] = ()) -> Iterator[Callable[[PathLike], Pat
             raise
         except OSError as error:
             raise OutputError(
-                f"{current}: could not be written ({error.strerror or error}). Free some space or choose another folder."
+                f"{current}: could not be written ({error.strerror or error}). "
+                "Free some space or choose another folder."
             ) from error

@@ -99,10 +99,10 @@ def print_summary(result: "ScanResult", prefix: str, written: list[Path]) -> Non
 
 
 def files_of_run(name: str) -> list[Path]:
-    """Enough of a saved run's files to guard it against an --out, given its prefix or one of the files."""
-    from allel_retroarg.export import output_paths
+    """A saved run's files, to guard it against an --out, given its prefix or one of the files."""
+    from allel_retroarg.export.results import output_paths, prefix_of
 
-    return [Path(name), *output_paths(name.removesuffix("."))]
+    return [Path(name), *output_paths(prefix_of(name), bigwig=True, gwas=True)]
 
 
 def _model(frequency: float | None, risks: str | None, age: float | None, mutation: float | None) -> "Model | None":

@@ -208,7 +208,7 @@ def redraw(
     inputs: Iterable[PathLike] = (),
 ) -> list[Path]:
     """Make the report, figure and tracks again from saved results. The tables stay as they are."""
-    prefix = _prefix_of(prefix)
+    prefix = prefix_of(prefix)
     result = read_results(prefix)
     inputs = input_paths(result, inputs)
     check_outputs(prefix, inputs, bigwig=bigwig, gwas=gwas)
@@ -217,7 +217,7 @@ def redraw(
     return [prefixed(prefix, ending) for ending in _publish(result, prefix, record, views, bigwig, inputs)]
 
 
-def _prefix_of(name: PathLike) -> str:
+def prefix_of(name: PathLike) -> str:
     """The prefix, given either it or, as tab completion leaves it, one of the run's files."""
     name = os.fspath(name)
     endings = ("", *(path.name[1:] for path in output_paths("x", bigwig=True, gwas=True)), ".")
@@ -270,7 +270,7 @@ def _read_table(prefix: PathLike, ending: str, record: Mapping[str, Any]) -> pl.
 
 def read_results(prefix: PathLike) -> ScanResult:
     """The result that `write_results` saved under `prefix`. A table that has changed since is refused."""
-    prefix = _prefix_of(prefix)
+    prefix = prefix_of(prefix)
     record = _read_record(prefix)
     frames = {field: _read_table(prefix, ending, record) for field, ending in _TABLES.items()}
     maxima = {field: frames["maxima"][column].to_numpy(writable=True) for field, column in _MAXIMA.items()}

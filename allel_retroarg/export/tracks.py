@@ -97,7 +97,7 @@ def peaks_bed(result: ScanResult) -> str:
             "chrom",
             "start",
             "end",
-            name=pl.format("peak{}_LOD{}", "peak", pl.col("lod").round(2)),
+            name=pl.format("peak{}_LOD{}", "peak", pl.col("lod").round_sig_figs(3)),
             score=(pl.col("lod").fill_nan(0) * 100).clip(0, 1000).round().cast(pl.Int64),
             strand=pl.lit("."),
             thick_start=(pos - 1).clip(start, end - 1),

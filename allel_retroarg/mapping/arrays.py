@@ -17,6 +17,7 @@ from allel_retroarg.model.study import Study
 logger = logging.getLogger(__name__)
 
 _X_MARKERS, _MOST_HOMOZYGOUS = 2000, 0.2
+_LONG_BP, _RATES = 500_000, (0.04, 1000)  # the cM/Mb that are credible over such a length
 NO_VALUE = "with a missing trait, covariate or stratum"
 
 
@@ -78,8 +79,7 @@ def study_from_arrays(
             "sex_linked": _sex_linked(sex_linked, rows, variants),
         }
     )
-    if strata is None and covariates is None:
-        _check_for_diploid_males(source, np.flatnonzero(markers["sex_linked"].to_numpy()))
+    _check_for_diploid_males(source, np.flatnonzero(markers["sex_linked"].to_numpy()), phenotype)
     audit = {"people": {"genotyped": people, "kept": len(names), "dropped": dropped}}
     return Study(markers, source, tuple(names), phenotype, maps, audit=audit)
 
@@ -106,7 +106,16 @@ def _check_for_missing_codes(phenotype: Phenotype) -> None:
         logger.warning("y holds 0, 1 and 2, read as measurements. For PLINK's coding, replace 0 with NaN.")
 
 
-def _check_for_diploid_males(source: ArraySource, rows: np.ndarray) -> None:
+def _adjusted_for(values: np.ndarray, phenotype: Phenotype) -> bool:
+    """Whether the strata and covariates explain most of the variance of `values` (people,)."""
+    strata = np.zeros(len(values), np.intp) if phenotype.strata is None else phenotype.strata
+    columns = np.column_stack([values, *([] if phenotype.covariates is None else phenotype.covariates.T)])
+    within = np.column_stack([c - (np.bincount(strata, c) / np.bincount(strata))[strata] for c in columns.T])
+    left = within[:, 0] - within[:, 1:] @ np.linalg.lstsq(within[:, 1:], within[:, 0])[0]
+    return bool(left.var() < 0.2 * values.var())
+
+
+def _check_for_diploid_males(source: ArraySource, rows: np.ndarray, phenotype: Phenotype) -> None:
     """Males coded as homozygous on X would turn any difference between the sexes into a peak."""
     if not len(rows):
         return
@@ -118,7 +127,7 @@ def _check_for_diploid_males(source: ArraySource, rows: np.ndarray) -> None:
         return
     hets = (first != second).sum(axis=0)
     homozygous = hets < 0.05 * hets.mean()
-    if homozygous.mean() > _MOST_HOMOZYGOUS:
+    if homozygous.mean() > _MOST_HOMOZYGOUS and not _adjusted_for(homozygous.astype(float), phenotype):
         raise InputError(
             f"{homozygous.sum():,} of {len(hets):,} people are homozygous throughout X, as males are when coded as "
             "diploid, so a trait that differs by sex would give false peaks. Put -2 in the second place of each "
@@ -168,7 +177,12 @@ def _maps(cm: Any, pos: np.ndarray, rows: dict[str, slice]) -> dict[str, Genetic
     if cm is None or not np.any(cm):
         logger.info("There is no genetic map, so %g cM/Mb is used.", DEFAULT_CM_PER_MB)
         return dict.fromkeys(rows, GeneticMap.constant())
-    return {name: GeneticMap(pos[part], np.asarray(cm)[part]) for name, part in rows.items()}
+    maps = {name: GeneticMap(pos[part], np.asarray(cm)[part]) for name, part in rows.items()}
+    length = sum(np.ptp(pos[part]) for part in rows.values())
+    rate = 1e6 * sum(np.ptp(one.cm) for one in maps.values()) / max(length, 1)
+    if length >= _LONG_BP and not _RATES[0] < rate < _RATES[1]:
+        logger.warning("`cm` implies %.2g cM/Mb. It should be in centimorgans, not Morgans or bp.", rate)
+    return maps
 
 
 def _alleles(alleles: Any, variants: int) -> pl.Series:

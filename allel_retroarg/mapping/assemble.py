@@ -36,12 +36,18 @@ def score_table(segments: Sequence[Segment], scores: Scores, moments: bool) -> p
     return pl.DataFrame(columns, nan_to_null=True)
 
 
+def allele_names(markers: pl.DataFrame, numbers: np.ndarray) -> pl.Series:
+    """One allele of each marker. An allele without a name goes by its number."""
+    number = pl.Series(numbers)
+    return markers["alleles"].list.get(number, null_on_oob=True).fill_null(number.cast(pl.String))
+
+
 def single_marker_table(markers: pl.DataFrame, scores: Scores) -> pl.DataFrame:
-    """The table of trend tests, likewise. An allele without a name goes by its number."""
-    tested, number = markers[scores.marker], pl.Series(scores.allele)
+    """The table of trend tests, likewise."""
+    tested = markers[scores.marker]
     tails = np.fromiter(map(math.erfc, np.sqrt(scores.chi2 / 2).tolist()), np.float64, len(scores.chi2))
     columns = {name: tested[name] for name in ("chrom", "pos", "cm", "id")}
-    columns["allele"] = tested["alleles"].list.get(number, null_on_oob=True).fill_null(number.cast(pl.String))
+    columns["allele"] = allele_names(tested, scores.allele)
     tests = {
         "chi2": scores.chi2,
         "p_asymptotic": np.maximum(tails, np.finfo(np.float64).tiny),

@@ -146,8 +146,6 @@ def _dissect(
         return None
     if not signals:  # the shoulder of a higher top
         return None, [(table[0][0], table[0][-1])]
-    numbers = [str(k) for k in range(max(region.allele.max(), region.major.max()) + 1)]
-    markers = markers.with_columns(pl.col("alleles").fill_null(numbers))
     frames = signal_frames(signals, markers, samples, null.phenotype)
     return Findings(*frames), [(signal.first, signal.last) for signal in signals]
 

@@ -194,6 +194,16 @@ def test_males_coded_as_homozygous_on_x_need_their_sex():
     with pytest.raises(ra.InputError, match="homozygous throughout X"):
         ra.scan(g, STUDY.pos, STUDY.y, **options)
     assert ra.scan(g, STUDY.pos, STUDY.y, strata=male, **options).peaks["chrom"][0] == "X"
+    assert ra.scan(g, STUDY.pos, STUDY.y, covariates=male, **options).peaks["chrom"][0] == "X"
+    with pytest.raises(ra.InputError, match="homozygous throughout X"):
+        ra.scan(g, STUDY.pos, STUDY.y, covariates=np.arange(120.0), **options)
+
+
+@pytest.mark.parametrize(("per_mb", "warns"), [(0.01, True), (1, False), (1e6, True)])
+def test_a_map_in_other_units_is_pointed_out(per_mb, warns, caplog):
+    pos = np.linspace(1, 2e6, len(STUDY.pos)).astype(int)
+    ra.scan(STUDY.g, pos, STUDY.y, cm=pos / 1e6 * per_mb, method="clod", permutations=0)
+    assert ("should be in centimorgans" in caplog.text) == warns
 
 
 def test_a_small_score_is_not_shown_as_zero():

@@ -95,7 +95,9 @@ def dated(seed):
 @cache
 def _real():
     records = cyvcf2.VCF(KG / "eur503.chr20_1-4Mb.vcf.gz")
-    pos, pairs = map(np.array, zip(*((v.POS, v.genotype.array()[:, :2]) for v in records if len(v.ALT) == 1), strict=True))
+    pos, pairs = map(
+        np.array, zip(*((v.POS, v.genotype.array()[:, :2]) for v in records if len(v.ALT) == 1), strict=True)
+    )
     human = np.loadtxt(KG / "chr20.b37.gmap.gz", skiprows=1)
     typed = np.isin(pos, np.loadtxt(KG / "omni_array_positions.txt"))
     return pairs.astype(np.int8), pos, np.interp(pos, human[:, 0], human[:, 2]), typed

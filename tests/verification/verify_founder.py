@@ -26,7 +26,9 @@ def false_positives(first, replicates, cases):
     rate = np.mean([result.p_value <= 0.05 for result in results])
     highest = max(result.table["lod"].max() for result in results)
     mean = np.mean([(10 ** result.table["lod"]).mean() for result in results])
-    print(f"{cases} cases of 1,000: {rate:.3f} of {len(results)} reach 0.05; top LOD {highest:.1f}, mean ratio {mean:.2f}")
+    print(
+        f"{cases} cases of 1,000: {rate:.3f} of {len(results)} reach 0.05; top LOD {highest:.1f}, mean ratio {mean:.2f}"
+    )
     return 0.03 <= rate <= 0.07
 
 

@@ -35,7 +35,10 @@ def examine(study, result):
         apart = abs(study.locus[0] - study.locus[1]) > 300_000
         return {"two peaks": len(result.peaks) == 2} | ({"if 300 kb apart": len(result.peaks) == 2} if apart else {})
     called = result.carriers.filter(peak=1)["probability"].to_numpy() >= 0.5
-    truth = {"frequency_cases": study.copies[study.y].mean() / 2, "frequency_controls": study.copies[~study.y].mean() / 2}
+    truth = {
+        "frequency_cases": study.copies[study.y].mean() / 2,
+        "frequency_controls": study.copies[~study.y].mean() / 2,
+    }
     truth |= {"age": study.age} if study.age else {}
     return {
         "coverage": peak["ci_start"] <= study.locus <= peak["ci_end"],

@@ -12,8 +12,8 @@ Z = 1.96
 # A haplotype's carriers are not quite the mutation's. These standard deviations, of the logit of a frequency and of the
 # log of the age, cover that in simulated studies: see docs/peaks.md.
 MISTAKEN_CARRIERS = (0.15, 1.0)  # a constant, and one over the root of the LOD
-GENEALOGY = 0.6
-STRAYS = 0.04  # of the carriers may be on the wrong side, which matters at frequencies near 0 and 1
+UNSURE, GENEALOGY = 1.6, 0.6
+STRAYS = 0.07  # of the carriers may be on the wrong side, which matters at frequencies near 0 and 1
 RIDGE = 0.1  # the precision of a normal prior on a log odds ratio, which keeps it finite
 
 Estimates = dict[str, float | str | None]
@@ -41,9 +41,11 @@ def frequencies(copies: np.ndarray, haploid: np.ndarray, status: np.ndarray | No
         slack = (1 + STRAYS * (copies @ [0, 1, 2]).sum()) / total
         return np.array([share, max(min(low, share - slack), 0), min(max(high, share + slack), 1)])
 
-    doubt = mistaken_variance(lod)
+    # Where many calls are unsure, as on sparse markers, they tend to be wrong together.
+    unsure = (copies[:, 0] * (1 - copies[:, 0])).sum() / max((1 - copies[:, 0]).sum(), 1e-9)
+    doubt = mistaken_variance(lod) + (UNSURE * unsure) ** 2
     found = _with_interval("frequency", among(np.ones(len(copies), bool), doubt))
-    for name, value, factor in (("frequency_cases", 1, 1.0), ("frequency_controls", 0, 2.0)):
+    for name, value, factor in (("frequency_cases", 1, 1.0), ("frequency_controls", 0, 3.0)):
         found |= _with_interval(name, None if status is None else among(status == value, factor * doubt))
     return found
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from allel_retroarg.mapping.assemble import allele_names
 from allel_retroarg.mapping.founder.signals import Signal
 from allel_retroarg.mapping.result import NO_CARRIERS, NO_FOUNDERS
 from allel_retroarg.model.phenotype import Phenotype
@@ -66,8 +67,8 @@ def _founder(signal: Signal, number: int, markers: pl.DataFrame) -> pl.DataFrame
     columns = {
         "peak": np.full(len(sites), number),
         **{name: rows[name] for name in ("chrom", "pos", "cm", "id")},
-        "allele": rows["alleles"].list.get(pl.Series(own), null_on_oob=True),
-        "other_allele": rows["alleles"].list.get(pl.Series(other), null_on_oob=True),
+        "allele": allele_names(rows, own),
+        "other_allele": allele_names(rows, other),
         "allele_frequency": np.where(minor, region.frequency[sites], rest),
         "confidence": signal.confidence[chosen],
         "sharing": signal.sharing[chosen],
