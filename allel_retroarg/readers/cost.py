@@ -4,12 +4,12 @@ from typing import Any
 
 PERMUTATIONS = 1000
 START_SECONDS = 1.5
-SECONDS_PER_MARKER = 0.5e-3  # for 1,000 people and 1,000 permutations, on one thread
+SECONDS_PER_MARKER = 1.05e-3  # for 1,000 people and 1,000 permutations, on one thread
 START_BYTES = 350e6
 BYTES_PER_MARKER = 400  # the marker table and the results
 BYTES_PER_LABEL = 6  # a person under one permutation
-BYTES_PER_CALL = 20  # of the chunk that a thread holds
-CHUNK_MARKERS = 4000
+BYTES_PER_CALL = 14  # of the chunk that a thread holds
+CHUNK_MARKERS = 3400
 
 
 def estimate_cost(markers: int, people: int) -> dict[str, Any]:
