@@ -101,15 +101,17 @@ def describe(
     start = shares * np.minimum(pos[(before + 1).clip(max=len(pos) - 1)], locus)
     end = shares * np.maximum(pos[(after - 1).clip(min=0)], locus)
 
-    sure = shares & (carrying >= CONFIDENT) & (residual > 0)
+    # A case can look like a carrier from its trait and its company. To be sure, its own genotypes must agree.
+    unaided = by_person(blind, haploid)
+    sure = shares & (carrying >= CONFIDENT) & (unaided[:, 0] <= 1 - LIKELY) & (residual > 0)
     left, right = _first(sure & (before >= 0), -before, carrying), _first(sure & (after < len(pos)), after, carrying)
     # The surest carrier, then the nearest recombinants: the mutation is among the few variants that all these share.
-    ranked = np.lexsort((start - end, -(copies @ [0, 1, 2]).round(2), residual <= 0))
+    ranked = np.lexsort((start - end, -((copies + unaided) @ [0, 1, 2]).round(2), ~sure, residual <= 0))
     ranked = ranked[carrying[ranked] >= LIKELY]
     listed = list(dict.fromkeys([*ranked[:1], *left[:1], *right[:1], *ranked[1:SHORTLIST]]))[:SHORTLIST]
     rank, people = np.zeros(len(copies), np.int64), np.arange(len(copies))
     rank[listed] = np.arange(1, len(listed) + 1)
-    return Carriers(copies, by_person(blind, haploid), start, end, np.isin(people, left), np.isin(people, right), rank)
+    return Carriers(copies, unaided, start, end, np.isin(people, left), np.isin(people, right), rank)
 
 
 def _first(eligible: np.ndarray, distance: np.ndarray, carrying: np.ndarray) -> np.ndarray:
