@@ -127,7 +127,7 @@ def _dissection(study: Study, job: Job, candidate: Candidate) -> Task:
     inside = between(segment.at, min(near.pos[0], candidate.pos), max(near.pos[-1], candidate.pos))
     rows = slice(max(inside.start, basin.start), min(inside.stop, basin.stop))
     level = threshold(candidate.scores.maxima)
-    table = segment.at[rows], segment.at_cm[rows], candidate.scores.lod[rows]
+    table = segment.at[rows], candidate.scores.lod[rows]
     markers = study.markers.slice(near.first_row, len(near.pos))
     return partial(_dissect, near, markers, study.samples, table, LOD_THRESHOLD if level is None else level)
 

@@ -1,6 +1,5 @@
 """The founder scan as the scheduler sees it: its grid, its units of work, its scores and its peaks."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from allel_retroarg.mapping.digest import digest
 from allel_retroarg.mapping.founder.haplotypes import SITES_PER_CELL, haplotypes_of, rank_in_cell
 from allel_retroarg.mapping.founder.prior import prior_for
 from allel_retroarg.mapping.founder.signals import Signal, dissect
@@ -75,7 +75,7 @@ class FounderScan:
         return _rows_between(rows, top - before, top + after, len(pos))
 
     def dissect(
-        self, region: Region, at: np.ndarray, at_cm: np.ndarray, lod: np.ndarray, threshold: float, null: Relabellings
+        self, region: Region, at: np.ndarray, lod: np.ndarray, threshold: float, null: Relabellings
     ) -> list[Signal] | None:
         """The signals in a top's neighbourhood, given the table's rows around it; None if no marker is informative.
 
@@ -98,9 +98,7 @@ class FounderScan:
         prior = prior_for(null, self.model)
         key = None
         if region.calls.size <= KEPT_CALLS:
-            arrays = (region.calls, region.phased, region.pos, region.cm)
-            digests = (None if a is None else hashlib.sha1(np.ascontiguousarray(a).data).digest() for a in arrays)
-            key = (prior, *digests)
+            key = (prior, digest(region.calls, region.phased, region.pos, region.cm))
             if (survey := self._kept.get(key)) is not None:
                 return survey
         haplotypes = haplotypes_of(region)

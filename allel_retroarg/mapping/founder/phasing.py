@@ -14,9 +14,9 @@ ERROR = np.float32(3e-4)
 _MIRRORED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 
 
-def fixed_uniform(size: int, stream: int = 0) -> np.ndarray:
+def fixed_uniform(size: int) -> np.ndarray:
     """Uniform numbers that are the same in every run and NumPy release, so that scores do not depend on the seed."""
-    return np.random.PCG64(stream).random_raw(size) / 2.0**64
+    return np.random.PCG64(0).random_raw(size) / 2.0**64
 
 
 def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequency: np.ndarray) -> np.ndarray:
