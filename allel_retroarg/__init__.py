@@ -4,7 +4,9 @@ Public names are imported on first use, so that `retroarg --help` loads neither 
 """
 
 import logging
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 __version__ = "0.1.0"
@@ -12,29 +14,40 @@ __version__ = "0.1.0"
 _SUBPACKAGES = ("ascertainment", "export", "simulation")
 _HOMES = {
     "Cohort": "model.cohort",
-    "Founder": "mapping.replication.saved",
+    "Founder": "finemap.replication.saved",
     "GeneticMap": "model.genetic_map",
     "InputError": "errors",
     "LimitError": "errors",
     "Model": "model.penetrance",
     "NormalPenetrance": "model.penetrance",
     "OrdinalPenetrance": "model.penetrance",
-    "Replication": "mapping.replication.result",
+    "Replication": "finemap.replication.result",
     "RetroargError": "errors",
-    "ScanResult": "mapping.result",
-    "Similarity": "mapping.similarity",
+    "ScanResult": "engine.result",
+    "Similarity": "finemap.similarity",
     "Study": "model.study",
-    "ibd_similarity": "mapping.similarity",
-    "merge": "mapping.merge",
+    "ibd_similarity": "finemap.similarity",
+    "merge": "engine.merge",
     "read_cohort": "readers.cohort",
     "read_genes": "readers.genes",
     "read_study": "readers.study",
-    "replicate": "mapping.replication.replicate",
-    "scan": "mapping.scan",
+    "replicate": "finemap.replication.replicate",
+    "scan": "scan",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+
+class _Package(ModuleType):
+    """Keeps `scan` the function: importing the module of that name would otherwise put the module in its place."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package
 
 
 def __getattr__(name: str) -> Any:

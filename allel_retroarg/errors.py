@@ -1,8 +1,11 @@
 """The package's one family of exceptions."""
 
+import math
 from collections.abc import Iterable
 from importlib import import_module
+from numbers import Integral
 from types import ModuleType
+from typing import Any
 
 
 class RetroargError(Exception):
@@ -46,3 +49,17 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     texts = [str(item) for item in items]
     shown = ", ".join(text if len(text) <= 250 else f"{text[:250]}..." for text in texts[:most])
     return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown or "none"
+
+
+def is_whole(value: object) -> bool:
+    """Whether a value is an integer of Python's or NumPy's, and not a bool."""
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def whole_number(name: str, value: Any, least: int, most: float = math.inf, fix: str = "Use fewer.") -> int:
+    """An option that must be a whole number from `least` to the limit `most`."""
+    if not is_whole(value) or value < least:
+        raise InputError(f"{name} must be a whole number, {least} or more; it is {value!r}.")
+    if value > most:
+        raise LimitError(f"{name} is {value:,}, and the limit is {most:,}. {fix}")
+    return int(value)

@@ -3,6 +3,8 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -11,11 +13,18 @@ from tests.support import ROOT
 PACKAGE = ROOT / "allel_retroarg"
 LEVELS = [
     {"errors"},
-    {"files"},
-    {"kernels", "model"},
-    {"mapping", "ascertainment"},
+    {"files", "digest", "kernels"},
+    {"model"},
+    {"qc", "ascertainment"},
+    {"readers"},
+    {"haplotypes"},
+    {"null"},
+    {"methods"},
+    {"engine"},
+    {"finemap"},
+    {"scan"},
     {"simulation"},  # power studies run scans
-    {"readers", "export"},
+    {"export"},
     {"cli"},
 ]
 LEVEL = {name: rank for rank, names in enumerate(LEVELS) for name in names}
@@ -46,6 +55,20 @@ def test_imports_point_down():
         and LEVEL.get(target, len(LEVELS)) >= LEVEL[layer(path)]
     ]
     assert not upward
+
+
+def test_no_import_cycle_even_within_a_folder():
+    names = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in MODULES}
+    graph = {
+        name: {found for full in imports(path) for found in (full, full.rpartition(".")[0]) if found in names}
+        for name, path in names.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(names)  # raises CycleError, naming the modules
+
+
+def test_no_folder_is_crowded():
+    counts = Counter(path.parent.name for path in MODULES if path.name != "__init__.py")
+    assert {folder: count for folder, count in counts.items() if count > 18} == {}
 
 
 @pytest.mark.parametrize(

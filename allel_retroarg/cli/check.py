@@ -25,7 +25,7 @@ def check(
     scheduler: Annotated[str | None, _HIDDEN] = None,
 ) -> None:
     """Show what would be matched, kept and dropped, and why."""
-    from allel_retroarg.mapping.options import check_options
+    from allel_retroarg.engine.options import check_options
 
     check_options(method, window, permutations, 0, seed, threads)
     with progress_bar("Reading") as report:

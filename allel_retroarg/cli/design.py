@@ -75,7 +75,7 @@ class Design:
         """The input files, the companions of PLINK's included."""
         if not (self.panel or self.genetic_map):
             return []
-        from allel_retroarg.readers.formats import genotype_paths
+        from allel_retroarg.readers.genotypes.formats import genotype_paths
         from allel_retroarg.readers.paths import expand_paths
 
         maps = expand_paths(self.genetic_map, "--map") if self.genetic_map else []
@@ -135,7 +135,7 @@ class Design:
         return Markers.even(count, length=length, start=start, **more)
 
     def _panel(self, path: Path) -> "Markers":
-        from allel_retroarg.readers.genotypes import read_genotypes
+        from allel_retroarg.readers.genotypes.load import read_genotypes
         from allel_retroarg.simulation import Markers
 
         table, source, samples, _ = read_genotypes(path, self.region)

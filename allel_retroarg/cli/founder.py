@@ -17,7 +17,7 @@ def founder(
     """Save a peak's founder haplotype, for `retroarg replicate`."""
     from allel_retroarg.export import read_results
     from allel_retroarg.export.summary import input_paths
-    from allel_retroarg.mapping.replication.saved import Founder
+    from allel_retroarg.finemap.replication.saved import Founder
 
     result = read_results(prefix)
     saved = Founder.from_result(result, peak)

@@ -66,7 +66,7 @@ class Inputs:
 
     def paths(self) -> list[Path]:
         """Every file that may be read, the companions of PLINK's files included."""
-        from allel_retroarg.readers.formats import genotype_paths
+        from allel_retroarg.readers.genotypes.formats import genotype_paths
         from allel_retroarg.readers.paths import expand_paths
 
         named = [Path(path) for name in _FILES if (path := getattr(self, name))]

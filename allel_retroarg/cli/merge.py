@@ -19,7 +19,7 @@ def merge(
 ) -> None:
     """Join scans of separate contigs, with genome-wide p-values."""
     from allel_retroarg import export
-    from allel_retroarg.mapping.merge import merge as merge_results
+    from allel_retroarg.engine.merge import merge as merge_results
     from allel_retroarg.readers.genes import read_genes
 
     parts = [export.read_results(run) for run in runs]

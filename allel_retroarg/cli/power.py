@@ -42,7 +42,7 @@ def power(
 ) -> None:
     """Estimate the power of a planned study, or the size that it needs, by simulation."""
     from allel_retroarg import simulation
-    from allel_retroarg.mapping.windows import WINDOW_METHODS
+    from allel_retroarg.methods.windows import WINDOW_METHODS
     from allel_retroarg.simulation.study import choose_seed
     from allel_retroarg.simulation.trials import Trial
 

@@ -13,7 +13,7 @@ from allel_retroarg.cli.scan import OutOption, QuietOption
 from allel_retroarg.errors import InputError
 
 if TYPE_CHECKING:
-    from allel_retroarg.mapping.replication.saved import Founder
+    from allel_retroarg.finemap.replication.saved import Founder
 
 logger = logging.getLogger(__name__)
 
@@ -43,9 +43,9 @@ def replicate(
     """Find a saved founder haplotype's carriers in another cohort, and test it there."""
     from allel_retroarg.export.replication import replication_paths, write_replication
     from allel_retroarg.files import refuse_overwrite
-    from allel_retroarg.mapping.replication.replicate import check_permutations
-    from allel_retroarg.mapping.replication.replicate import replicate as replicate_founder
-    from allel_retroarg.mapping.replication.saved import Founder
+    from allel_retroarg.finemap.replication.replicate import check_permutations
+    from allel_retroarg.finemap.replication.replicate import replicate as replicate_founder
+    from allel_retroarg.finemap.replication.saved import Founder
 
     check_permutations(permutations, seed)
     founder = Founder.load(arguments.founder)
@@ -68,7 +68,7 @@ def replicate(
 
 def _read(inputs: Inputs, founder: "Founder", no_pheno: bool) -> Any:
     """Only the founder's stretch is read, unless the user names regions."""
-    from allel_retroarg.mapping.replication.matching import BUILD
+    from allel_retroarg.finemap.replication.matching import BUILD
     from allel_retroarg.readers.cohort import read_cohort
     from allel_retroarg.readers.markers import OUTSIDE
     from allel_retroarg.readers.study import read_study

@@ -18,7 +18,7 @@ from allel_retroarg.cli.report import BigwigOption, FiguresOption, GenesOption, 
 from allel_retroarg.errors import InputError
 
 if TYPE_CHECKING:
-    from allel_retroarg.mapping.result import ScanResult
+    from allel_retroarg.engine.result import ScanResult
     from allel_retroarg.model.penetrance import Model
 
 OutOption = Annotated[str, typer.Option("--out", "-o", metavar="PREFIX", help="Results are written as PREFIX.*.")]
@@ -57,11 +57,13 @@ def scan(
 ) -> None:
     """Scan genotypes for founder mutations. Run it again after an interruption, and it resumes."""
     from allel_retroarg import export
-    from allel_retroarg.mapping.options import check_options
-    from allel_retroarg.mapping.scan import scan as scan_study
+    from allel_retroarg.engine.options import check_options
+    from allel_retroarg.methods.choose import check_method
     from allel_retroarg.readers.genes import read_genes
+    from allel_retroarg.scan import scan as scan_study
 
-    threads = check_options(method, window, permutations, refine, seed, threads)
+    check_method(method, window)
+    threads = check_options(permutations, refine, seed, threads)
     model = _model(disease_frequency, penetrance, generations, mutation_probability)
     earlier = [_saved_peak(name) for name in condition_peak or ()]
     protected = [*inputs.paths(), *filter(None, [genes]), *(p for run, _ in earlier for p in files_of_run(run))]
@@ -90,7 +92,7 @@ def scan(
 
 def print_summary(result: "ScanResult", prefix: str, written: list[Path]) -> None:
     """Show what was read and found, and where the files are."""
-    from allel_retroarg.mapping.display import as_text
+    from allel_retroarg.engine.result import as_text
 
     audit = () if "parts" in result.audit else result.audit["summary"]  # that of a merged run is long
     typer.echo(as_text(result, [row for row in audit if row[0] not in _LEFT_TO_CHECK]))
@@ -127,8 +129,8 @@ def _saved_peak(name: str) -> tuple[str, int]:
 @contextmanager
 def _checkpoints(prefix: str, wanted: bool) -> Iterator[Path | None]:
     """Yield the folder for finished chunks. It stays after an interruption or a failure of the machine."""
+    from allel_retroarg.engine.checkpoint import remove_checkpoints
     from allel_retroarg.export.results import prefixed
-    from allel_retroarg.mapping.checkpoint import remove_checkpoints
 
     if not wanted:
         yield None

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from allel_retroarg.ascertainment import Fit
-    from allel_retroarg.readers.twins import TwinSheet
+    from allel_retroarg.readers.sheets.twins import TwinSheet
 
 _ENDINGS = ("estimates.tsv", "tests.tsv")
 _COMPONENTS = ("A", "C", "D", "E", "h2", "c2", "d2", "e2")
@@ -59,7 +59,7 @@ def twins(
     """Fit ACE and its relatives to twins, corrected for how they were ascertained."""
     from allel_retroarg.ascertainment import fit_twins
     from allel_retroarg.readers.options import names
-    from allel_retroarg.readers.twins import TwinSheet, parse_counts
+    from allel_retroarg.readers.sheets.twins import TwinSheet, parse_counts
 
     given: dict[str, Any] = {"ascertainment": ascertainment and ascertainment.lower(), "pi": pi}
     given |= {"above": above, "below": below, "nonnegative": False if allow_negative else None}

@@ -14,12 +14,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.export.genome import plot_genome
 from allel_retroarg.export.region import plot_region
 from allel_retroarg.export.style import Canvas
 from allel_retroarg.files import PathLike, staged
-from allel_retroarg.mapping.result import ScanResult
 
 FORMATS = ("png", "pdf", "svg")
 DPI = 300

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError
 from allel_retroarg.export import style
 from allel_retroarg.export.region import draw_trend_tests
 from allel_retroarg.export.style import Canvas, numbers
 from allel_retroarg.export.summary import widest_step
-from allel_retroarg.mapping.result import ScanResult
 
 _LETTER = 0.62 * style.SMALL  # points
 _MOST_NUMBERED = 10

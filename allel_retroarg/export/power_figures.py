@@ -7,11 +7,11 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError
 from allel_retroarg.export import style
 from allel_retroarg.export.panels import panel_grid
 from allel_retroarg.export.style import BLUE, GREY, INK, LABEL, ORANGE, PALE, SKY, SMALL, VERMILION, Canvas
-from allel_retroarg.mapping.result import ScanResult
 from allel_retroarg.simulation.planning import Power
 from allel_retroarg.simulation.study import Simulation
 

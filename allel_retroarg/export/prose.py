@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from allel_retroarg import __version__
+from allel_retroarg.engine.result import ScanResult, score_text
 from allel_retroarg.errors import counted
 from allel_retroarg.export.summary import CARRIER_PROBABILITY
-from allel_retroarg.mapping.display import score_text
-from allel_retroarg.mapping.result import ScanResult
-from allel_retroarg.mapping.significance import ALPHA
+from allel_retroarg.null.significance import ALPHA
 
 MISSING = "–"
 

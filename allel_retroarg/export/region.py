@@ -9,6 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
+from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError
 from allel_retroarg.export import style
 from allel_retroarg.export.gene_panel import draw_genes, place_genes
@@ -16,7 +17,6 @@ from allel_retroarg.export.segments import draw_segments, segment_rows, segments
 from allel_retroarg.export.style import Canvas, numbers
 from allel_retroarg.export.summary import widest_step
 from allel_retroarg.export.window import RegionLike, Window, choose_window, find_peak
-from allel_retroarg.mapping.result import ScanResult
 
 _RATE_BINS = 300
 _GENE_ROOM = 1.4  # inches

@@ -8,7 +8,7 @@ from allel_retroarg import __version__
 from allel_retroarg.export.results import prefixed
 from allel_retroarg.export.tables import format_table
 from allel_retroarg.files import PathLike, staged
-from allel_retroarg.mapping.replication.result import Replication
+from allel_retroarg.finemap.replication.result import Replication
 
 FORMAT_VERSION = 1
 

@@ -17,12 +17,12 @@ import numpy as np
 import polars as pl
 
 from allel_retroarg import __version__
+from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError, OutputError
 from allel_retroarg.export import tracks
 from allel_retroarg.export.summary import input_paths
 from allel_retroarg.export.tables import column_types, format_table, parse_table
 from allel_retroarg.files import PathLike, refuse_overwrite, staged
-from allel_retroarg.mapping.result import ScanResult
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 
+from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.export import style
 from allel_retroarg.export.style import numbers
 from allel_retroarg.export.summary import called_carriers, has_cases, is_control
 from allel_retroarg.export.window import find_peak
-from allel_retroarg.mapping.result import ScanResult
 
 _MOST_ROWS = 200
 _MOST_NAMED = 24

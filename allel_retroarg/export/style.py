@@ -12,7 +12,7 @@ from matplotlib.gridspec import GridSpec
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from matplotlib.transforms import ScaledTranslation
 
-from allel_retroarg.mapping.result import ScanResult
+from allel_retroarg.engine.result import ScanResult
 
 # From Okabe and Ito's palette for the colour-blind. Colours that must be told apart differ in lightness too.
 BLUE, SKY, ORANGE, VERMILION = "#0072B2", "#56B4E9", "#E69F00", "#D55E00"

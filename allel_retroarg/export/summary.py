@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.files import PathLike
-from allel_retroarg.mapping.result import ScanResult
 
 CARRIER_PROBABILITY = 0.5
 

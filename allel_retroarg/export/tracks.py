@@ -14,10 +14,10 @@ from urllib.parse import quote
 
 import polars as pl
 
+from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError, OutputError, require
 from allel_retroarg.export.summary import called_carriers, input_paths, is_control, widest_step
 from allel_retroarg.files import PathLike, staged
-from allel_retroarg.mapping.result import ScanResult
 
 logger = logging.getLogger(__name__)
 

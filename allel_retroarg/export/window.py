@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError
 from allel_retroarg.export.summary import called_carriers
-from allel_retroarg.mapping.result import ScanResult
 from allel_retroarg.model.contigs import LAST_POSITION, contig_key, match_contig, parse_region
 
 RegionLike = str | tuple[str, int, int] | None

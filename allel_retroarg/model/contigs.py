@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from allel_retroarg.errors import InputError, listing
 
@@ -63,3 +65,22 @@ def parse_region(text: str) -> Interval:
 
 def _bp(number: str, unit: str | None) -> float:
     return min(round(float(re.sub("[,_]", "", number)) * _SCALES[(unit or "b")[0].lower()], 3), LAST_POSITION)
+
+
+def between(pos: np.ndarray, first: float, last: float) -> slice:
+    """The rows of sorted `pos` from `first` to `last`, both included."""
+    return slice(int(np.searchsorted(pos, first)), int(np.searchsorted(pos, last, side="right")))
+
+
+def whole_positions(values: Any, name: str) -> np.ndarray:
+    """int64 bp from an array of whole numbers."""
+    try:
+        numbers = np.atleast_1d(np.asarray(values, np.float64))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` must be an array of positions in bp ({error}).") from error
+    if numbers.ndim != 1 or not numbers.size:
+        raise InputError(f"`{name}` must be a flat array of at least one position, not of the shape {numbers.shape}.")
+    wrong = ~((numbers >= 1) & (numbers < LAST_POSITION))
+    if wrong.any():
+        raise InputError(f"`{name}` holds {numbers[wrong][0]:g}, but positions are in bp and count from 1.")
+    return np.rint(numbers).astype(np.int64)

@@ -20,10 +20,14 @@ class Calls:
 
     `alleles` is int8 (markers, people, 2): an index into the marker's alleles, MISSING in both places for a missing
     or half call, ABSENT in the second place for a haploid. `phased` is bool (markers, people), or None if no call is.
+    Imputed data add `dosage`, float32 (markers, people): the expected ALT copies from 0 to 2, with a haploid's doubled
+    and NaN where there is none. `reliable`, bool (markers,), marks the typed or well imputed markers; None means all.
     """
 
     alleles: np.ndarray
     phased: np.ndarray | None = None
+    dosage: np.ndarray | None = None
+    reliable: np.ndarray | None = None
 
 
 class GenotypeSource(Protocol):

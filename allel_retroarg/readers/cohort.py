@@ -4,7 +4,7 @@ from typing import Any
 
 from allel_retroarg.errors import InputError
 from allel_retroarg.model.cohort import Cohort
-from allel_retroarg.readers.formats import open_genotypes
+from allel_retroarg.readers.genotypes.formats import open_genotypes
 from allel_retroarg.readers.study import read_study
 
 _NEED_A_SHEET = ("pheno", "trait", "case", "control", "levels", "trait_type", "missing", "id_column")

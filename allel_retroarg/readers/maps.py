@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from allel_retroarg.errors import InputError
-from allel_retroarg.readers.columns import is_number
-from allel_retroarg.readers.table import EXCEL_SUFFIXES, read_table
+from allel_retroarg.readers.sheets.columns import is_number
+from allel_retroarg.readers.sheets.table import EXCEL_SUFFIXES, read_table
 from allel_retroarg.readers.text import numbers, read_text, require_width, split_blanks
 
 MAP_UNITS = {"cm": 1.0, "morgans": 100.0}

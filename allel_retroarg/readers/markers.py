@@ -10,10 +10,10 @@ import polars as pl
 from allel_retroarg.errors import InputError, listing
 from allel_retroarg.model.call_rate import failing
 from allel_retroarg.model.contigs import contig_key
+from allel_retroarg.readers.genotypes.source import Shelves
+from allel_retroarg.readers.genotypes.store import Part
 from allel_retroarg.readers.options import is_path
 from allel_retroarg.readers.regions import Regions
-from allel_retroarg.readers.source import Shelves
-from allel_retroarg.readers.store import Part
 from allel_retroarg.readers.text import read_text
 
 # The default limit on a marker's missing calls is the lowest step that is three times the contig's upper quartile.

@@ -7,7 +7,7 @@ import polars as pl
 
 from allel_retroarg.errors import counted, listing
 from allel_retroarg.model.genotypes import pairs
-from allel_retroarg.readers.source import Shelves
+from allel_retroarg.readers.genotypes.source import Shelves
 
 MOST_PEOPLE = 10_000
 MOST_MARKERS = 2048

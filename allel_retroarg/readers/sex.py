@@ -9,9 +9,9 @@ import numpy as np
 from allel_retroarg.errors import InputError, counted, listing
 from allel_retroarg.model.contigs import contig_key
 from allel_retroarg.model.genotypes import ABSENT
-from allel_retroarg.readers.people import FEMALE, MALE, UNKNOWN
-from allel_retroarg.readers.source import Shelves
-from allel_retroarg.readers.store import heterozygous
+from allel_retroarg.readers.genotypes.source import Shelves
+from allel_retroarg.readers.genotypes.store import heterozygous
+from allel_retroarg.readers.sheets.people import FEMALE, MALE, UNKNOWN
 
 
 class Build(NamedTuple):

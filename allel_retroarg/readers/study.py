@@ -16,19 +16,19 @@ from allel_retroarg.model.contigs import contig_key
 from allel_retroarg.model.phenotype import TraitKind
 from allel_retroarg.model.study import Study
 from allel_retroarg.readers.cost import estimate_cost
-from allel_retroarg.readers.formats import open_genotypes
-from allel_retroarg.readers.genotypes import gather_people, load_files
+from allel_retroarg.readers.genotypes.formats import open_genotypes
+from allel_retroarg.readers.genotypes.load import gather_people, load_files
+from allel_retroarg.readers.genotypes.source import Shelves, StudySource
+from allel_retroarg.readers.genotypes.store import Request
 from allel_retroarg.readers.map_choice import MapChoice
 from allel_retroarg.readers.markers import Sieve, Survey, survey
 from allel_retroarg.readers.missingness import describe_missingness
 from allel_retroarg.readers.options import Names, Options, is_path, names
 from allel_retroarg.readers.paths import checksum
-from allel_retroarg.readers.people import Records, Roster
 from allel_retroarg.readers.regions import Regions, read_intervals
 from allel_retroarg.readers.relatives import find_relatives
 from allel_retroarg.readers.sex import Genome, identify_genome, resolve_x
-from allel_retroarg.readers.source import Shelves, StudySource
-from allel_retroarg.readers.store import Request
+from allel_retroarg.readers.sheets.people import Records, Roster
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from allel_retroarg.mapping.execution import Progress
-from allel_retroarg.mapping.result import ScanResult
-from allel_retroarg.mapping.scan import scan
+from allel_retroarg.engine.result import ScanResult
+from allel_retroarg.engine.run import Progress
 from allel_retroarg.model.penetrance import Model
+from allel_retroarg.scan import scan
 from allel_retroarg.simulation.checks import whole
 from allel_retroarg.simulation.markers import Markers
 from allel_retroarg.simulation.parallel import run_all

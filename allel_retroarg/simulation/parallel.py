@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from allel_retroarg.mapping.execution import Progress, available_cores, runner
+from allel_retroarg.engine.run import Progress, available_cores, runner
 from allel_retroarg.simulation.checks import whole
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from allel_retroarg.engine.run import Progress
 from allel_retroarg.errors import InputError, LimitError
-from allel_retroarg.mapping.execution import Progress
 from allel_retroarg.model.penetrance import Model
 from allel_retroarg.simulation.checks import number, whole
 from allel_retroarg.simulation.history import History

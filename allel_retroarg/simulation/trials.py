@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from allel_retroarg.errors import InputError
-from allel_retroarg.mapping.coding import code_region
-from allel_retroarg.mapping.relabel import Relabellings, relabellings
-from allel_retroarg.mapping.scan import scan
-from allel_retroarg.mapping.significance import p_adjusted
-from allel_retroarg.mapping.trend import trend_scores
-from allel_retroarg.mapping.windows import WINDOW_METHODS
+from allel_retroarg.haplotypes.sites import code_sites
+from allel_retroarg.methods.trend import trend_scores
+from allel_retroarg.methods.windows import WINDOW_METHODS
 from allel_retroarg.model.genotypes import Calls
 from allel_retroarg.model.penetrance import OrdinalPenetrance
 from allel_retroarg.model.phenotype import TraitKind, make_phenotype
+from allel_retroarg.null.relabellings import Relabellings, relabellings
+from allel_retroarg.null.significance import p_adjusted
+from allel_retroarg.scan import scan
 from allel_retroarg.simulation.study import Simulation
 
 METHODS = ("founder", *WINDOW_METHODS, "single_marker", "golden")
@@ -79,7 +79,7 @@ def _kind(study: Simulation) -> TraitKind | None:
 
 def single_marker(study: Simulation, null: Relabellings) -> Outcome:
     """The scan's own trend test, with the highest χ² of the markers as its score."""
-    region = code_region(Calls(study.haplotypes), study.markers.chrom, study.pos, study.cm)
+    region = code_sites(Calls(study.haplotypes), study.markers.chrom, study.pos, study.cm)
     sites = np.flatnonzero(region.frequency > 0)
     if not len(sites):
         return 1.0, 0.0, None

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import allel_retroarg as ra
-from allel_retroarg.readers.genotypes import read_genotypes
+from allel_retroarg.readers.genotypes.load import read_genotypes
 from tests.readers.naive import bgzf, to_bcf, toy, write
 
 BLOCK = 1000

@@ -10,7 +10,7 @@ import numpy as np
 
 import allel_retroarg as ra
 from tests.benchmarks.bench_export import seconds
-from tests.mapping.studies import make_study
+from tests.engine.studies import make_study
 from tests.support import ROOT
 
 LOCUS, MARKERS = 2_000_000, 400

@@ -21,11 +21,11 @@ from bed_reader import to_bed
 from threadpoolctl import threadpool_limits
 
 import allel_retroarg as ra
-from allel_retroarg.mapping.coding import code_region
-from allel_retroarg.mapping.relabel import relabellings
-from allel_retroarg.mapping.trend import trend_scores
+from allel_retroarg.haplotypes.sites import code_sites
+from allel_retroarg.methods.trend import trend_scores
 from allel_retroarg.model.genotypes import Calls
 from allel_retroarg.model.phenotype import make_phenotype
+from allel_retroarg.null.relabellings import relabellings
 from tests.support import ROOT
 
 MODEL = ra.Model(0.1, (0.001, 0.002, 0.004))
@@ -77,7 +77,7 @@ def trend_beside_plink(people, markers, folder):
     (calls, pos), y = mosaic(people, markers), np.arange(people) % 2
 
     def ours():
-        region, null = code_region(Calls(calls), "1", pos, pos / 1e6), relabellings(make_phenotype(y), 1000, 1)
+        region, null = code_sites(Calls(calls), "1", pos, pos / 1e6), relabellings(make_phenotype(y), 1000, 1)
         np.max([block.max(axis=0) for block in trend_scores(region, np.arange(markers), null)], axis=0)
 
     name = f"trend test, {people:,} people, {markers:,} SNPs, 1,000 permutations"

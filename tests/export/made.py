@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from allel_retroarg.mapping.result import ScanResult
+from allel_retroarg.engine.result import ScanResult
 
 AWKWARD_IDS = [
     "007", "NA", "=1+1", "'=1+1", "1e5", "+A1", "@home", "-9", "a\tb", 'say "x"', "two\nlines", "<b>bold</b>", "Søren",

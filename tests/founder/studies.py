@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import allel_retroarg as ra
+from tests.engine.studies import mosaics
 from tests.founder import naive
-from tests.mapping.studies import mosaics
 
 MISSING, ABSENT = -1, -2
 

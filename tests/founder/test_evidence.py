@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
-from allel_retroarg.mapping.founder.evidence import COLUMNS, Evidence
-from allel_retroarg.mapping.founder.prior import Prior, label_scale
-from allel_retroarg.mapping.founder.sets import Sets
-from allel_retroarg.mapping.relabel import relabellings
+from allel_retroarg.methods.founder.evidence import COLUMNS, Evidence
+from allel_retroarg.methods.founder.prior import Prior, label_scale
+from allel_retroarg.methods.founder.sets import Sets
 from allel_retroarg.model.phenotype import make_phenotype
+from allel_retroarg.null.relabellings import relabellings
 from tests.founder import naive
 from tests.founder.studies import with_every_relabelling
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from allel_retroarg.haplotypes.phasing import phase
 from allel_retroarg.kernels import phase as kernels
 from allel_retroarg.kernels.lanes import WIDTH
-from allel_retroarg.mapping.founder.phasing import phase
 from tests.founder import naive
 from tests.founder.studies import ABSENT, MISSING, population
 

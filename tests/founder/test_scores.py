@@ -5,15 +5,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 import allel_retroarg as ra
-from allel_retroarg.mapping.coding import code_region
-from allel_retroarg.mapping.founder import survey
-from allel_retroarg.mapping.founder.haplotypes import haplotypes_of
-from allel_retroarg.mapping.founder.method import FounderScan
-from allel_retroarg.mapping.founder.prior import MODES, prior_for
-from allel_retroarg.mapping.relabel import relabellings
+from allel_retroarg.haplotypes.haplotypes import haplotypes_of
+from allel_retroarg.haplotypes.sites import code_sites
+from allel_retroarg.methods.founder import survey
+from allel_retroarg.methods.founder.method import FounderScan
+from allel_retroarg.methods.founder.prior import MODES, prior_for
 from allel_retroarg.model.genotypes import ArraySource
 from allel_retroarg.model.penetrance import NormalPenetrance, OrdinalPenetrance
 from allel_retroarg.model.phenotype import make_phenotype
+from allel_retroarg.null.relabellings import relabellings
 from tests.founder import naive
 from tests.founder.studies import MISSING, case_control, lods, plant, population, scan, with_every_relabelling
 
@@ -46,8 +46,8 @@ def design(name, rng, people, markers):
 
 def all_scores(g, pos, null, model=None):
     """(positions, relabellings + 1)."""
-    region, at = code_region(ArraySource(g).read(0, len(g)), "1", pos, pos / 1e6), pos[::5]
-    return np.vstack(list(FounderScan(model).scores(region, at, at / 1e6, null)))
+    region, at = code_sites(ArraySource(g).read(0, len(g)), "1", pos, pos / 1e6), pos[::5]
+    return np.vstack(list(FounderScan(model).prepare(region).scores(at, at / 1e6, null)))
 
 
 @pytest.mark.parametrize("name", DESIGNS)
@@ -110,7 +110,7 @@ def test_anchors_are_mixed_in_any_range(top):
     rng = np.random.default_rng(top)
     g, pos = population(rng, 20, 400)
     pos[300:] += 10**7
-    haplotypes = haplotypes_of(code_region(ArraySource(g).read(0, 400), "1", pos, pos / 1e6))
+    haplotypes = haplotypes_of(code_sites(ArraySource(g).read(0, 400), "1", pos, pos / 1e6))
     found = survey.Survey(haplotypes, prior(np.arange(20) % 2, None))
     logs = rng.normal(0, 3, (len(found.axis), 3))
     logs[:, 0] += top * np.exp(-np.abs(np.arange(len(logs)) - 40) / 15)

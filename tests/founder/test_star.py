@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
+from allel_retroarg.finemap import estimates, relatives
+from allel_retroarg.finemap.star import Star, flank_ratios
 from allel_retroarg.kernels import star as kernels
-from allel_retroarg.mapping.founder import estimates, relatives
-from allel_retroarg.mapping.founder.star import Star, flank_ratios
 from tests.founder import naive
 from tests.founder.studies import plant
 

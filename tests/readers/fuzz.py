@@ -107,7 +107,7 @@ def outcome(arguments):
 
 def main(folder, seed, rounds, only=""):
     refused = total = 0
-    import_module("allel_retroarg.readers.bgzf").INDEXED_FROM = 0
+    import_module("allel_retroarg.readers.genotypes.bgzf").INDEXED_FROM = 0
     for path, arguments, cuts_show in cases(folder):
         if only not in str(path):
             continue

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import allel_retroarg as ra
-from allel_retroarg.readers import store
-from allel_retroarg.readers.genotypes import read_genotypes
+from allel_retroarg.readers.genotypes import store
+from allel_retroarg.readers.genotypes.load import read_genotypes
 from tests.readers.naive import letters, needs, read_vcf, tool, toy, vcf_text, write
 from tests.support import ROOT, SHARED, needs_shared
 

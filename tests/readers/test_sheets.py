@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import allel_retroarg as ra
-from allel_retroarg.readers.sheet import People, join_sheet
-from allel_retroarg.readers.table import read_table
+from allel_retroarg.readers.sheets.sheet import People, join_sheet
+from allel_retroarg.readers.sheets.table import read_table
 from tests.readers.naive import toy, write
 from tests.support import SHARED, needs_shared
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import allel_retroarg as ra
-from allel_retroarg.readers.genotypes import read_genotypes
+from allel_retroarg.readers.genotypes.load import read_genotypes
 from tests.readers.naive import bgzf, letters, needs, read_vcf, to_bcf, tool, toy, vcf_text, write
 
 SHEET = {"id": list("wxyz"), "y": [0, 1, 0, 1]}
@@ -24,7 +24,7 @@ def read(tmp_path):
 
 @pytest.fixture(autouse=True)
 def index_small_files(monkeypatch):
-    monkeypatch.setattr("allel_retroarg.readers.bgzf.INDEXED_FROM", 0)
+    monkeypatch.setattr("allel_retroarg.readers.genotypes.bgzf.INDEXED_FROM", 0)
 
 
 def calls(study):

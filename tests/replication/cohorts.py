@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 import allel_retroarg as ra
-from tests.mapping.studies import make_study
+from tests.engine.studies import make_study
 
 LOCUS = 1_000_000
 PAIRS = (("A", "G"), ("C", "T"), ("A", "C"), ("T", "G"))

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import allel_retroarg as ra
-from allel_retroarg.mapping import locus
+from allel_retroarg.haplotypes import locus
 from tests.replication.cohorts import founder, halves, other_strand, second
 
 

@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import allel_retroarg as ra
-from allel_retroarg.mapping.replication import association
+from allel_retroarg.finemap.replication import association
 from tests.replication import naive
 from tests.replication.cohorts import founder, halves, second
 

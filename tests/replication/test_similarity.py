@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import allel_retroarg as ra
-from allel_retroarg.mapping import similarity
+from allel_retroarg.finemap import similarity
 from tests.replication import naive
 from tests.replication.cohorts import LOCUS, second
 from tests.support import ROOT

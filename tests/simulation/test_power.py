@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 from allel_retroarg import InputError, LimitError, Model, scan
-from allel_retroarg.mapping.relabel import relabellings
 from allel_retroarg.model.phenotype import make_phenotype
+from allel_retroarg.null.relabellings import relabellings
 from allel_retroarg.simulation import Power, power, sample_size, simulate
 from allel_retroarg.simulation.paper import FIGURES
 from allel_retroarg.simulation.trials import METHODS, golden_standard

@@ -20,7 +20,7 @@ import numpy as np
 
 import allel_retroarg as ra
 from tests.benchmarks.bench_genome import RETROARG, write_genome
-from tests.mapping.studies import make_study
+from tests.engine.studies import make_study
 from tests.support import SHARED
 
 TABLES = ("scan.tsv", "peaks.tsv", "carriers.tsv", "founders.tsv", "single_marker.tsv", "maxima.tsv")

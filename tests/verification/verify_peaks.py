@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from allel_retroarg.mapping.founder import locate, signals
+from allel_retroarg.finemap import locate, signals
 from tests.verification import designs
 
 DESIGNS = {name: partial(designs.scenario, name) for name in ("rare", "low", "common", "strong", "recessive")} | {

@@ -21,7 +21,7 @@ import allel
 import msprime
 import numpy as np
 
-from allel_retroarg.mapping.founder.phasing import phase
+from allel_retroarg.haplotypes.phasing import phase
 from tests.founder.naive import switch_error
 from tests.support import SHARED
 

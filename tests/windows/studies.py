@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from allel_retroarg.mapping.coding import code_region
-from allel_retroarg.mapping.relabel import relabellings
-from allel_retroarg.mapping.windows import window_method
+from allel_retroarg.haplotypes.sites import code_sites
+from allel_retroarg.methods.windows import window_method
 from allel_retroarg.model.genotypes import Calls
 from allel_retroarg.model.phenotype import make_phenotype
+from allel_retroarg.null.relabellings import relabellings
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Small:
 
     @property
     def region(self):
-        return code_region(Calls(self.calls, self.phased), "1", self.pos, self.cm)
+        return code_sites(Calls(self.calls, self.phased), "1", self.pos, self.cm)
 
     def scores(self, name, y, at, *, count=0, strata=None, covariates=None, kind=None, seed=1, **options):
         """The scores (positions, count + 1) and their relabellings."""

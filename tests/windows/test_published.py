@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import allel_retroarg as ra
-from allel_retroarg.mapping.windows import lod as lod_module
-from allel_retroarg.mapping.windows import plod as plod_module
-from allel_retroarg.mapping.windows import products, window
+from allel_retroarg.methods.windows import lod as lod_module
+from allel_retroarg.methods.windows import plod as plod_module
+from allel_retroarg.methods.windows import products, window
 from allel_retroarg.model.penetrance import Model, NormalPenetrance, OrdinalPenetrance
 from tests.support import ROOT
 from tests.windows import naive

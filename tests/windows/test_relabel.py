@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from allel_retroarg.errors import InputError
-from allel_retroarg.mapping.relabel import relabellings
 from allel_retroarg.model.phenotype import make_phenotype
+from allel_retroarg.null.relabellings import relabellings
 
 
 def null_of(y, covariates=None, strata=None, count=0, seed=1):

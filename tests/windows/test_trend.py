@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from allel_retroarg.mapping.relabel import relabellings
-from allel_retroarg.mapping.trend import trend_scores
+from allel_retroarg.methods.trend import trend_scores
 from allel_retroarg.model.phenotype import make_phenotype
+from allel_retroarg.null.relabellings import relabellings
 from tests.windows import naive
 from tests.windows.studies import small_study, status
 

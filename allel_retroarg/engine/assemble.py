@@ -1,0 +1,99 @@
+"""Build a result's frames. All that depends on the whole scan is added last, by the step that merging repeats."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from allel_retroarg.engine.chunks import Scores
+from allel_retroarg.engine.peaks import Findings
+from allel_retroarg.engine.plan import ContigPlan
+from allel_retroarg.engine.result import ScanResult
+from allel_retroarg.null.significance import inflation, p_adjusted, p_from_counts, threshold
+
+_LEADING_PEAK_COLUMNS = (
+    *("peak", "chrom", "pos", "lod", "p_adjusted", "ci_start", "ci_end", "cm", "ci_start_cm", "ci_end_cm", "at_edge"),
+    *("top_pos", "p_pointwise", "p_pointwise_se", "relabellings", "stretch_lod"),
+)
+
+
+def score_table(segments: Sequence[ContigPlan], scores: Scores, moments: bool) -> pl.DataFrame:
+    """The table of positions, without its family-wise p-values."""
+    names = pl.Series([segment.markers.chrom for segment in segments])
+    columns = {
+        "chrom": names.gather(np.repeat(np.arange(len(segments)), [len(segment.at) for segment in segments])),
+        "pos": np.concatenate([segment.at for segment in segments]),
+        "cm": np.concatenate([segment.at_cm for segment in segments]),
+        "lod": scores.lod,
+        "p_pointwise": p_from_counts(scores.reached, len(scores.maxima)),
+        "p_adjusted": np.full(len(scores.lod), np.nan),
+    }
+    if moments:
+        unknown = None if scores.maxima.size else columns["p_adjusted"]
+        columns |= {name: getattr(scores, name) if unknown is None else unknown for name in ("null_mean", "null_sd")}
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def allele_names(markers: pl.DataFrame, numbers: np.ndarray) -> pl.Series:
+    """One allele of each marker. An allele without a name goes by its number."""
+    number = pl.Series(numbers)
+    return markers["alleles"].list.get(number, null_on_oob=True).fill_null(number.cast(pl.String))
+
+
+def single_marker_table(markers: pl.DataFrame, scores: Scores) -> pl.DataFrame:
+    """The table of trend tests, likewise."""
+    tested = markers[scores.marker]
+    tails = np.fromiter(map(math.erfc, np.sqrt(scores.chi2 / 2).tolist()), np.float64, len(scores.chi2))
+    columns = {name: tested[name] for name in ("chrom", "pos", "cm", "id")}
+    columns["allele"] = allele_names(tested, scores.allele)
+    tests = {
+        "chi2": scores.chi2,
+        "p_asymptotic": np.maximum(tails, np.finfo(np.float64).tiny),
+        "p_pointwise": p_from_counts(scores.chi2_reached, len(scores.maxima)),
+    }
+    return pl.DataFrame({**columns, **tests}, nan_to_null=True)
+
+
+def assemble(
+    table: pl.DataFrame,
+    single_marker: pl.DataFrame,
+    findings: Findings,
+    maxima: np.ndarray,
+    single_marker_maxima: np.ndarray,
+    settings: Mapping[str, Any],
+    audit: Mapping[str, Any],
+    contig_lengths: Mapping[str, int],
+) -> ScanResult:
+    """Add the family-wise p-values, the threshold and the inflation."""
+
+    def adjusted(frame: pl.DataFrame, score: str, highest: np.ndarray) -> pl.Series:
+        return pl.Series("p_adjusted", p_adjusted(frame[score].to_numpy(), highest), nan_to_null=True)
+
+    table = table.with_columns(adjusted(table, "lod", maxima))
+    p = pl.col("p_pointwise")
+    peaks = findings.peaks.with_columns(
+        adjusted(findings.peaks, "lod", maxima), p_pointwise_se=(p * (1 - p) / pl.col("relabellings")).sqrt()
+    )
+    contigs = table["chrom"].n_unique()
+    p_values = {"scan": table["p_pointwise"], "single_marker": single_marker["p_asymptotic"]}
+    overall = {
+        "positions": len(table),
+        "contigs": contigs,
+        "threshold": threshold(maxima),
+        "inflation": {name: inflation(p.to_numpy()) for name, p in p_values.items()} if contigs > 1 else None,
+    }
+    return ScanResult(
+        table=table,
+        peaks=peaks[list(dict.fromkeys([*_LEADING_PEAK_COLUMNS, *peaks.columns]))],
+        p_value=float(table["p_adjusted"].to_numpy().min()),
+        single_marker=single_marker.with_columns(adjusted(single_marker, "chi2", single_marker_maxima)),
+        carriers=findings.carriers,
+        founders=findings.founders,
+        maxima=maxima,
+        single_marker_maxima=single_marker_maxima,
+        settings={**settings, **overall},
+        audit=audit,
+        contig_lengths=contig_lengths,
+    )

@@ -1,0 +1,147 @@
+"""`replicate`: from a saved founder and a cohort to its carriers and one test."""
+
+import logging
+import os
+import secrets
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from allel_retroarg.engine.options import MOST_PERMUTATIONS, check_options
+from allel_retroarg.errors import InputError, LimitError
+from allel_retroarg.files import PathLike
+from allel_retroarg.finemap.carriers import LIKELY, by_person
+from allel_retroarg.finemap.replication import association
+from allel_retroarg.finemap.replication.copies import Descent, find_descent
+from allel_retroarg.finemap.replication.matching import USED, coverage, match_markers
+from allel_retroarg.finemap.replication.result import Replication
+from allel_retroarg.finemap.replication.saved import Founder
+from allel_retroarg.haplotypes.haplotypes import Haplotypes
+from allel_retroarg.haplotypes.locus import as_cohort, phase_sites
+from allel_retroarg.haplotypes.sites import haploid_people
+from allel_retroarg.model.cohort import Cohort
+from allel_retroarg.model.phenotype import TraitKind
+from allel_retroarg.null.relabellings import relabellings
+
+logger = logging.getLogger(__name__)
+
+FEWEST_PEOPLE, MOST_PEOPLE = 10, 500_000
+CALL_BANDS = (0.25, 0.5, 0.75)
+_ENDS = ("", "_low", "_high")
+_NEED_A_TRAIT = ("z", "p_value", "p_asymptotic", *(name + end for name in ("odds_ratio", "effect") for end in _ENDS))
+
+
+def replicate(
+    founder: Founder | PathLike,
+    g: Any,
+    pos: Any = None,
+    y: Any = None,
+    *,
+    permutations: int = 9999,
+    seed: int | None = None,
+    covariates: Any = None,
+    strata: Any = None,
+    kind: TraitKind | None = None,
+    chrom: Any = None,
+    samples: Any = None,
+    alleles: Any = None,
+    phased: Any = None,
+    sex_linked: Any = None,
+) -> Replication:
+    """Find a founder haplotype's carriers in another cohort, and test it once: `replicate(founder, study)`.
+
+    founder       a Founder, or the path of a saved one
+    g             a Study; a Cohort from `read_cohort`, to find carriers without a phenotype; or genotypes with `pos`,
+                  `alleles` and optionally `y`. Arrays are as in `scan`, but `chrom` is by default the founder's contig
+    permutations  the relabellings behind the p-value
+    seed          of the relabellings; by default it is chosen, and recorded in `settings`
+
+    The genetic map is the founder's own, since its age was estimated on that map.
+    """
+    check_permutations(permutations, seed)
+    if isinstance(founder, str | os.PathLike):
+        founder = Founder.load(founder)
+    if not isinstance(founder, Founder):
+        raise InputError("The first argument must be a Founder, as from Founder.from_result(result), or its file.")
+    arrays = {"covariates": covariates, "strata": strata, "kind": kind, "samples": samples, "alleles": alleles}
+    arrays |= {"chrom": founder.chrom if chrom is None and pos is not None else chrom}
+    cohort = as_cohort(g, pos, y, arrays | {"phased": phased, "sex_linked": sex_linked})
+    _check_size(len(cohort.samples))
+    phenotype, seed = cohort.phenotype, secrets.randbits(31) if seed is None else int(seed)
+    null = None if phenotype is None else relabellings(phenotype, permutations, seed)
+
+    markers, region, sites, own = match_markers(founder, cohort)
+    whole, order = phase_sites(region, cohort.samples), np.argsort(sites)
+    matched = Haplotypes(region, sites[order], whole.people, whole.alleles[sites[order]])
+    descent = find_descent(founder, markers.filter(pl.col("match").is_in(USED))[order], matched, own[order])
+    back, haploid = np.argsort(whole.people), haploid_people(region)
+    chance = descent.chance.reshape(-1, 2)[back]
+    copies = by_person(chance, haploid)
+    carriers = _carriers(cohort, copies, descent, back)
+
+    row = {"chrom": region.chrom, "pos": founder.pos, "mode": founder.mode, "direction": founder.direction}
+    row |= {"people": len(copies), "carriers": int((carriers["probability"] >= LIKELY).sum())}
+    row |= {"markers": len(sites), "coverage": coverage(markers)}
+    numbers: dict[str, Any] = dict.fromkeys(_NEED_A_TRAIT)
+    status = None
+    if null is not None:
+        _compare_traits(founder, null.phenotype.kind)
+        # With many calls missing a dose drifts towards the prior, so people are compared with others as well typed.
+        null = null.within(haploid + 2 * np.searchsorted(CALL_BANDS, descent.seen[::2][back]))
+        doses = association.dose(founder, copies, haploid)
+        numbers |= association.trend_test(founder, doses, null) | association.effect(founder, doses, null)
+        status = null.scores if null.phenotype.kind == "binary" else None
+    numbers |= association.frequencies(founder, chance, haploid, status)
+    summary = pl.DataFrame([row | numbers], schema_overrides=dict.fromkeys(numbers, pl.Float64)).fill_nan(None)
+    settings = {"seed": seed, "permutations": 0 if null is None else null.count}
+    trait = {"trait_kind": None if phenotype is None else phenotype.kind}
+    return Replication(founder, summary, carriers, markers, settings | trait, cohort.audit)
+
+
+def check_permutations(permutations: Any, seed: Any) -> None:
+    """Refuse what can be refused before any data are read."""
+    if isinstance(permutations, int | np.integer) and permutations > MOST_PERMUTATIONS:
+        raise LimitError(f"permutations is {permutations:,}, and the limit is {MOST_PERMUTATIONS:,}. Use fewer.")
+    check_options(permutations, 0, seed, 1)
+
+
+def _check_size(people: int) -> None:
+    if people < FEWEST_PEOPLE:
+        raise InputError(
+            f"The cohort has {people} people, and phasing it needs at least {FEWEST_PEOPLE}. "
+            "Merge it with others typed at the same markers, such as a reference panel."
+        )
+    if people > MOST_PEOPLE:
+        raise LimitError(f"The cohort has {people:,} people; the limit is {MOST_PEOPLE:,}. Divide it with --keep.")
+
+
+def _compare_traits(founder: Founder, kind: str) -> None:
+    if kind != founder.trait_kind:
+        logger.warning(
+            "The founder was found with a trait that is %s, and this one is %s. The test is one-sided, for a haplotype "
+            "that %s it: check that the two traits run the same way.",
+            founder.trait_kind,
+            kind,
+            founder.direction,
+        )
+
+
+def _carriers(cohort: Cohort, copies: np.ndarray, descent: Descent, back: np.ndarray) -> pl.DataFrame:
+    """A row a person, in the cohort's order. With two copies, the segment is where both are shared."""
+    chance, start, end = (values.reshape(-1, 2)[back] for values in (descent.chance, descent.start, descent.end))
+    counts = (chance >= LIKELY) | (chance == chance.max(axis=1, keepdims=True))
+    first, last = np.where(counts, start, 0).max(axis=1), np.where(counts, end, end.max()).min(axis=1)
+    probability, phenotype = copies[:, 1:].sum(axis=1).clip(max=1), cohort.phenotype
+    shares = probability >= LIKELY
+    plain = phenotype is not None and phenotype.values.ndim == 1
+    columns = {
+        "sample": cohort.samples,
+        "probability": probability,
+        "copies": copies @ [0, 1, 2],
+        "segment_start": pl.Series(first * shares).replace(0, None),
+        "segment_end": pl.Series(last * shares).replace(0, None),
+        **{f"p{count}": copies[:, count] for count in range(3)},
+        "phenotype": pl.Series(phenotype.values if phenotype and plain else [None] * len(copies), dtype=pl.Float64),
+    }
+    return pl.DataFrame(columns)

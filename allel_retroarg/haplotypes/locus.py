@@ -1,0 +1,116 @@
+"""The phased chromosomes of a cohort around one place. Blind to phenotype."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from allel_retroarg.errors import InputError
+from allel_retroarg.haplotypes.haplotypes import SITES_PER_CELL, Haplotypes, rank_in_cell
+from allel_retroarg.haplotypes.phasing import phase
+from allel_retroarg.haplotypes.sites import Sites, code_sites, fixed_shuffle
+from allel_retroarg.model.call_rate import failing
+from allel_retroarg.model.cohort import Cohort
+from allel_retroarg.model.genotypes import ArraySource, Calls, pairs, unpair
+from allel_retroarg.model.study import Study
+from allel_retroarg.readers.from_arrays import study_from_arrays
+
+BLOCK_CALLS = 2**22
+COMMON = 0.1  # alleles from this frequency up serve the phasing equally well
+
+
+def as_cohort(g: Any, pos: Any, y: Any, arrays: Mapping[str, Any]) -> Cohort:
+    """A Study, a Cohort, or arrays as `scan` takes them but with `y` optional."""
+    given = [name for name, value in {"pos": pos, "y": y, **arrays}.items() if value is not None]
+    if isinstance(g, Study | Cohort):
+        if given:
+            raise InputError(f"A {type(g).__name__} is complete, so `{given[0]}` cannot be given with it.")
+        return Cohort.of(g) if isinstance(g, Study) else g
+    if pos is None:
+        raise InputError("Give genotypes with their positions, `pos`, or what read_study or read_cohort returns.")
+    if y is not None:
+        return Cohort.of(study_from_arrays(g, pos, y, **arrays))
+    if idle := [name for name in given if name in ("covariates", "strata", "kind")]:
+        raise InputError(f"`{idle[0]}` has no use without a trait. Give `y`, or leave it out.")
+    people = ArraySource(g).shape[1]
+    if people < 2:
+        raise InputError("The genotypes hold fewer than two people, who cannot be compared. Add a reference panel.")
+    return Cohort.of(study_from_arrays(g, pos, np.arange(people) + 0.5, **arrays), phenotyped=False)
+
+
+def same_ploidy(cohort: Cohort, chrom: str, position: int) -> np.ndarray:
+    """The rows of a contig, or of the part of X around `position` that is pseudo-autosomal or is not."""
+    rows = (cohort.markers["chrom"] == chrom).arg_true().to_numpy().astype(np.int64)
+    pos, linked = (cohort.markers[name].to_numpy()[rows] for name in ("pos", "sex_linked"))
+    part = np.r_[0, np.cumsum(linked[1:] != linked[:-1])]
+    return rows[part == part[np.abs(pos - position).argmin()]]
+
+
+def read_sites(cohort: Cohort, rows: np.ndarray, cm: np.ndarray, wanted: np.ndarray | None = None) -> Sites:
+    """One site for each usable marker of `rows`, which rise and lie at `cm`; dense markers are thinned as in a scan.
+
+    `wanted` (rows,) holds the number of an allele, or -1. A marker that has one is not thinned, and is kept even if it
+    does not vary; that allele is numbered 1 in the region and all others 0.
+    """
+    wanted = np.full(len(rows), -1) if wanted is None else wanted
+    chrom, pos = cohort.markers["chrom"][int(rows[0])], cohort.markers["pos"].to_numpy()[rows]
+    merit, missing, count = np.empty(len(rows)), np.empty(len(rows)), len(cohort.samples)
+    for part, calls in _blocks(cohort, rows, wanted):
+        block = _first_sites(code_sites(calls, chrom, pos[part], cm[part]))
+        luck = (block.pos * 0.6180339887) % 1  # the very commonest of a cell often repeat one another
+        merit[part] = np.minimum(block.frequency, COMMON) * block.call_rate**4 * (1 + luck) + (wanted[part] >= 0)
+        missing[part] = np.rint(count * (1 - block.call_rate))
+    merit[failing(missing, count)[0] | (missing == count)] = 0
+    kept = (merit > 0) & ((rank_in_cell(pos, cm, merit) < SITES_PER_CELL) | (wanted >= 0))
+    if not kept.any():
+        raise InputError(f"No marker at {chrom}:{pos[0]:,}-{pos[-1]:,} varies and is called in enough people.")
+    parts, people = [calls for _, calls in _blocks(cohort, rows[kept], wanted[kept])], _order(cohort.samples)
+    phased = [np.zeros(part.alleles.shape[:2], bool) if part.phased is None else part.phased for part in parts]
+    # The coding breaks ties by the order of people, so it is given the fixed one.
+    calls = Calls(*_take(np.concatenate([part.alleles for part in parts]), np.concatenate(phased), people))
+    region = _first_sites(code_sites(calls, chrom, pos[kept], cm[kept]))
+    alleles, known = _take(region.calls, region.phased, np.argsort(people))
+    return replace(region, calls=alleles, phased=known, marker=rows[kept])
+
+
+def phase_sites(region: Sites, samples: tuple[str, ...]) -> Haplotypes:
+    """Phase every site of a region."""
+    people = _order(samples)
+    alleles = phase(*_take(region.calls, region.phased, people), region.cm, region.frequency)
+    return Haplotypes(region, np.arange(len(alleles)), people, alleles)
+
+
+def called(haplotypes: Haplotypes) -> np.ndarray:
+    """bool (sites, chromosomes): which alleles were observed, and not filled in by the phasing."""
+    observed = haplotypes.region.calls[haplotypes.sites, :, 0] >= 0
+    return np.repeat(observed[:, haplotypes.people], 2, axis=1)
+
+
+def _order(samples: tuple[str, ...]) -> np.ndarray:
+    """A fixed shuffle of the sorted names, in which the file's order is lost."""
+    return np.argsort(np.array(samples), kind="stable")[fixed_shuffle(len(samples))]
+
+
+def _take(calls: np.ndarray, phased: np.ndarray | None, people: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    return unpair(pairs(calls).take(people, axis=1)), None if phased is None else phased.take(people, axis=1)
+
+
+def _blocks(cohort: Cohort, rows: np.ndarray, wanted: np.ndarray) -> Iterator[tuple[slice, Calls]]:
+    """Successive parts of `rows`, with their calls."""
+    step, done = max(BLOCK_CALLS // len(cohort.samples), 1), 0
+    while done < len(rows):
+        part = slice(done, int(np.searchsorted(rows, rows[done] + step)))
+        calls = cohort.genotypes.read(int(rows[done]), int(rows[part.stop - 1]) + 1)
+        chosen = rows[part] - rows[done]
+        alleles, named = calls.alleles[chosen], np.flatnonzero(wanted[part] >= 0)
+        own = alleles[named]
+        alleles[named] = np.where(own < 0, own, own == wanted[part][named, None, None].astype(np.int8))
+        yield part, Calls(alleles, None if calls.phased is None else calls.phased[chosen])
+        done = part.stop
+
+
+def _first_sites(region: Sites) -> Sites:
+    """Each marker as its second commonest allele against all the others."""
+    first = np.unique(region.marker, return_index=True)[1]
+    return region if len(first) == len(region.marker) else region[first]

@@ -1,1 +1,0 @@
-"""The scan: methods, relabellings, chunks and peaks."""

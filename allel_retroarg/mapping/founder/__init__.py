@@ -1,1 +1,0 @@
-"""The founder scan: founders drawn from the sample's own haplotypes, and what follows from a peak."""

@@ -1,0 +1,1 @@
+"""The scores that a scan can use, behind one protocol."""

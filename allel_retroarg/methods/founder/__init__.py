@@ -1,0 +1,1 @@
+"""The founder scan: founders drawn from the sample's own haplotypes."""

@@ -1,0 +1,1 @@
+"""What chance looks like: relabellings, covariates, kinship and p-values."""

@@ -1,0 +1,1 @@
+"""Genotypes from files and arrays: a module a format, behind one interface."""

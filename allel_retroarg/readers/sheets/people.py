@@ -1,0 +1,197 @@
+"""Who is in the study: sheets and lists joined to the genotyped people."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from allel_retroarg.errors import InputError, listing
+from allel_retroarg.model.phenotype import Phenotype, has_values, make_phenotype
+from allel_retroarg.readers.options import Options, is_path
+from allel_retroarg.readers.sheets.columns import Column
+from allel_retroarg.readers.sheets.sheet import People, Sheet, join_sheet, plain
+from allel_retroarg.readers.sheets.table import Table, read_table
+from allel_retroarg.readers.sheets.traits import choose_trait, code_trait
+
+UNKNOWN, MALE, FEMALE = 0, 1, 2
+_SEXES = {**dict.fromkeys(["1", "m", "male", "man"], MALE), **dict.fromkeys(["2", "f", "female", "woman"], FEMALE)}
+
+
+@dataclass
+class Roster:
+    """The genotyped people, with the reason why each one who is left out is left out."""
+
+    people: People
+    kept: np.ndarray
+    dropped: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        """Of those who are kept."""
+        return [name for name, kept in zip(self.people.names, self.kept.tolist(), strict=True) if kept]
+
+    def drop(self, who: np.ndarray, reason: str) -> None:
+        """Leave out those of the mask `who` who are still in."""
+        if (gone := np.flatnonzero(who & self.kept)).size:
+            self.dropped.setdefault(reason, []).extend(self.people.names[k] for k in gone)
+            self.kept = self.kept & ~who
+        if not self.kept.any():
+            reasons = "; ".join(f"{reason}: {len(names):,}" for reason, names in self.dropped.items())
+            raise InputError(f"{self.people.source}: no one is left ({reasons}). Check the sheet and the filters.")
+
+    def apply_lists(self, keep: Any, remove: Any, warnings: list[str]) -> None:
+        """Each list is a file with an ID, or FID and IID, on each line, or the IDs themselves."""
+        for option, source in (("--keep", keep), ("--remove", remove)):
+            if source is None:
+                continue
+            if is_path(source):
+                table = read_table(source)
+            else:
+                rows = [[str(name)] for name in source]
+                table = Table(option, rows, list(range(1, len(rows) + 1)), header=["IID"])
+            if option == "--remove" and not table.rows:
+                continue
+            sheet = join_sheet(table, self.people, ids_only=True)
+            if option == "--keep":
+                _require_matches(sheet)
+            if sheet.strangers:
+                warnings.append(
+                    f"{sheet.name}: lists people who are not genotyped: {listing(sheet.strangers.values())}."
+                )
+            listed = sheet.row_of >= 0
+            self.drop(~listed if option == "--keep" else listed, f"left out by {option}")
+
+
+class Records:
+    """The sheets of a study: the phenotype sheet, a second file of covariates, and the genotype file's own."""
+
+    def __init__(
+        self, roster: Roster, pheno: Any, second: Any, own: Table | None, options: Options, warnings: list[str]
+    ) -> None:
+        people, self._roster, self._options = roster.people, roster, options
+        own_sheet = join_sheet(own, people) if own else None
+        sheet = own_sheet if pheno is None else join_sheet(read_table(pheno, "pheno"), people, options.id_column)
+        if sheet is None:
+            raise InputError(f"{people.source}: holds no phenotypes. Give a sheet with --pheno.")
+        self.sheet = sheet
+        self.second = None if second is None else join_sheet(read_table(second, "covariate_file"), people)
+        self._sheets = [other for other in (self.second, sheet, own_sheet) if other]
+        for other in filter(None, (sheet, self.second)):
+            _require_matches(other)
+            if absent := int(((other.row_of < 0) & roster.kept).sum()):
+                warnings.append(
+                    f"{other.name}: has no row for {absent:,} of the {roster.kept.sum():,} genotyped people, "
+                    f"who are left out. {other.examples()}"
+                )
+            roster.drop(other.row_of < 0, "not in the sheet" if other is sheet else "not in the covariate file")
+
+        covariates = self._expand(options.covariates) or (list(self.second.columns) if self.second else [])
+        categorical = self._expand(options.categorical)
+        covariates = list(dict.fromkeys(covariates + categorical))
+        strata = self._expand(options.strata)
+        taken = [found for name in (*covariates, *strata, options.sex or "") if (found := sheet.find(name))]
+        traits = list(options.trait) or [choose_trait(sheet, options, taken)]
+        self.trait = code_trait([self._column(name, [sheet]) for name in traits], options)
+        if not options.covariates:  # the second file may be the sheet again
+            covariates = [name for name in covariates if name != self.trait.name or name.isdecimal()]
+        for name in covariates + strata:
+            if name == self.trait.name and self._column(name).cells == self._column(name, [sheet]).cells:
+                raise InputError(f"{name} is the trait, so it cannot also be a covariate or a stratum. Leave it out.")
+        self.covariates = {name: _covariate(self._column(name), name in categorical) for name in covariates}
+        self.strata = {name: self._column(name).labels() for name in strata}
+
+        roster.drop(~has_values(self.trait.values), "trait missing")
+        for name, values in (self.covariates | self.strata).items():
+            roster.drop(~has_values(np.zeros(len(values)), {name: values}), f"{name} missing")
+        self.phenotype()  # so that a trait without cases is refused before any genotype is read
+
+    def phenotype(self) -> Phenotype:
+        """The values of the people who are kept."""
+        trait = self.trait
+        try:
+            return make_phenotype(
+                trait.values, self.covariates or None, self.strata or None, kind=trait.kind, keep=self._roster.kept
+            )
+        except InputError as error:
+            raise type(error)(f"{self.sheet.name}, {trait.name} ({trait.coding}): {error}") from error
+
+    def cases(self) -> np.ndarray:
+        """Which of the people who are kept are cases: no one, unless the trait is binary."""
+        kept = self._roster.kept
+        return self.trait.values[kept] == 1 if self.trait.kind == "binary" else np.zeros(kept.sum(), bool)
+
+    def sexes(self) -> np.ndarray:
+        """MALE, FEMALE or UNKNOWN for each genotyped person, from the first sheet that states it."""
+        if self._options.sex:
+            columns = [self._column(self._options.sex)]
+        else:
+            named = [(name, sheet) for sheet in self._sheets for name in sheet.columns]
+            columns = [self._column(name, [sheet]) for name, sheet in named if plain(name) in ("sex", "gender")]
+        sexes = np.full(len(self._roster.kept), UNKNOWN)
+        for column in columns:
+            for value in column.values if self._options.sex else ():
+                if value not in _SEXES and value != "0":
+                    raise column.fault(value, "which is not a sex. Write 1, M or male, and 2, F or female.")
+            sexes = np.where(sexes == UNKNOWN, np.nan_to_num(column.lookup(dict(_SEXES))), sexes)
+        return sexes
+
+    def audit(self) -> dict[str, Any]:
+        """The audit's entries on the sheet, the trait and what it is adjusted for."""
+        phenotype, sheet = self.phenotype(), self.sheet
+        trait: dict[str, Any] = {"column": self.trait.name, "kind": phenotype.kind, "coding": self.trait.coding}
+        if phenotype.kind == "binary":
+            trait |= {"cases": int(phenotype.values.sum()), "controls": int((phenotype.values == 0).sum())}
+        elif phenotype.kind == "ordinal":
+            trait["counts"] = np.unique(phenotype.values, return_counts=True)[1].tolist()
+        elif phenotype.kind == "quantitative":
+            trait |= {"lowest": float(phenotype.values.min()), "highest": float(phenotype.values.max())}
+        return {
+            "sheet": {
+                "name": sheet.name,
+                "matched": int((sheet.row_of >= 0).sum()),
+                "not_genotyped": sorted(set(sheet.strangers.values())),
+            },
+            "trait": trait,
+            "covariates": {name: "category" if v.dtype == object else "number" for name, v in self.covariates.items()},
+            "strata": {
+                "columns": list(self.strata),
+                "count": 0 if phenotype.strata is None else int(phenotype.strata.max()) + 1,
+            },
+        }
+
+    def _column(self, name: str, sheets: list[Sheet] | None = None) -> Column:
+        sheets = sheets or self._sheets
+        for sheet in sheets:
+            if found := sheet.find(name):
+                return replace(sheet.column(found), missing=self._options.missing).only(self._roster.kept)
+        offered = dict.fromkeys(name for sheet in sheets for name in sheet.columns)
+        raise InputError(
+            f"{' and '.join(dict.fromkeys(sheet.name for sheet in sheets))}: no column is named {name!r}. "
+            f"Choose from {listing(offered, 30)}."
+        )
+
+    def _expand(self, names: tuple[str, ...]) -> list[str]:
+        """Names as the sheets spell them, with ranges such as PC1-PC10 written out."""
+        expanded: list[str] = []
+        for name in names:
+            span = re.fullmatch(r"(\D*)(\d{1,4})[-:](?:\1)?(\d{1,4})", name)
+            if span and int(span[2]) < int(span[3]) and not any(sheet.find(name) for sheet in self._sheets):
+                expanded += [f"{span[1]}{k}" for k in range(int(span[2]), int(span[3]) + 1)]
+            else:
+                expanded.append(name)
+        return [self._column(name).name for name in expanded]
+
+
+def _covariate(column: Column, categorical: bool) -> np.ndarray:
+    if column.is_numeric and not categorical:
+        return column.measurements("; if the column holds categories, name it with --categorical")
+    return column.labels()
+
+
+def _require_matches(sheet: Sheet) -> None:
+    if not (sheet.row_of >= 0).any():
+        raise InputError(
+            f"{sheet.name}: no ID matches a genotyped sample. {sheet.examples()} "
+            "Correct the IDs, or name their column with --id-column."
+        )
