@@ -13,7 +13,7 @@ from tests.support import ROOT
 PACKAGE = ROOT / "allel_retroarg"
 LEVELS = [
     {"errors"},
-    {"files", "digest", "kernels"},
+    {"files", "digest", "fitted", "kernels"},
     {"model"},
     {"qc", "ascertainment"},
     {"readers"},
