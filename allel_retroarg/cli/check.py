@@ -26,8 +26,10 @@ def check(
 ) -> None:
     """Show what would be matched, kept and dropped, and why."""
     from allel_retroarg.engine.options import check_options
+    from allel_retroarg.methods.choose import check_method
 
-    check_options(method, window, permutations, 0, seed, threads)
+    check_method(method, window)
+    check_options(permutations, 0, seed, threads)
     with progress_bar("Reading") as report:
         audit = inputs.read(progress=lambda done: report(done, None, f"Read {done:,} markers")).audit
     if as_json:
