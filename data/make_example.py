@@ -1,7 +1,6 @@
-"""Cut the example from the 1000 Genomes files, and plant its traits: `python data/make_example.py SOURCE_FOLDER`."""
+"""Cut the example from the 1000 Genomes files, and plant its traits: `python data/make_example.py`."""
 
 import gzip
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -71,4 +70,4 @@ def main(source: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(__file__).parents[1] / "tests/data/kg_chr20")

@@ -10,29 +10,29 @@ from allel_retroarg.export.results import check_outputs, output_paths, read_resu
 from allel_retroarg.export.tracks import bedgraph, carriers_bed, gwas, lod_cells, peaks_bed, write_bigwig
 
 if TYPE_CHECKING:
-    from allel_retroarg.export.arg_figures import plot_arg, plot_genealogy, plot_ibd
-    from allel_retroarg.export.figures import plot_overview, write_figure
-    from allel_retroarg.export.genome import plot_genome, plot_qq
+    from allel_retroarg.export.figures.arg import plot_arg, plot_genealogy, plot_ibd
+    from allel_retroarg.export.figures.files import plot_overview, write_figure
+    from allel_retroarg.export.figures.genome import plot_genome, plot_qq
+    from allel_retroarg.export.figures.power import plot_power, plot_roc
+    from allel_retroarg.export.figures.region import plot_carriers, plot_region
     from allel_retroarg.export.page import report
-    from allel_retroarg.export.power_figures import plot_power, plot_roc
     from allel_retroarg.export.power_files import write_power, write_reproduction
-    from allel_retroarg.export.region import plot_carriers, plot_region
     from allel_retroarg.export.replication import write_replication
     from allel_retroarg.export.simulated import write_simulation
 
 _HOMES = {
-    "plot_carriers": "region",
-    "plot_genome": "genome",
-    "plot_overview": "figures",
-    "plot_qq": "genome",
-    "plot_region": "region",
+    "plot_carriers": "figures.region",
+    "plot_genome": "figures.genome",
+    "plot_overview": "figures.files",
+    "plot_qq": "figures.genome",
+    "plot_region": "figures.region",
     "report": "page",
-    "write_figure": "figures",
-    "plot_arg": "arg_figures",
-    "plot_genealogy": "arg_figures",
-    "plot_ibd": "arg_figures",
-    "plot_power": "power_figures",
-    "plot_roc": "power_figures",
+    "write_figure": "figures.files",
+    "plot_arg": "figures.arg",
+    "plot_genealogy": "figures.arg",
+    "plot_ibd": "figures.arg",
+    "plot_power": "figures.power",
+    "plot_roc": "figures.power",
     "write_power": "power_files",
     "write_replication": "replication",
     "write_reproduction": "power_files",

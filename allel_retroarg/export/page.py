@@ -15,11 +15,11 @@ from allel_retroarg import __version__
 from allel_retroarg.engine.result import ScanResult, facts
 from allel_retroarg.errors import counted
 from allel_retroarg.export import prose
-from allel_retroarg.export.figures import plot_overview, render
-from allel_retroarg.export.genome import plot_qq
-from allel_retroarg.export.region import plot_region
+from allel_retroarg.export.figures.files import plot_overview, render
+from allel_retroarg.export.figures.genome import plot_qq
+from allel_retroarg.export.figures.region import plot_region
+from allel_retroarg.export.figures.window import Window, around_peak
 from allel_retroarg.export.summary import called_carriers, has_cases
-from allel_retroarg.export.window import Window, around_peak
 from allel_retroarg.null.significance import ALPHA
 
 # The page is for reading, and is part of every scan, so its size and time are bounded; the tables hold the rest.

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from allel_retroarg.export.figures import render
-from allel_retroarg.export.power_figures import plot_power_study, plot_score_curves
+from allel_retroarg.export.figures.files import render
+from allel_retroarg.export.figures.power import plot_power_study, plot_score_curves
 from allel_retroarg.export.results import prefixed
 from allel_retroarg.export.tables import format_table
 from allel_retroarg.files import PathLike, staged

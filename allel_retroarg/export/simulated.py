@@ -69,8 +69,8 @@ def write_simulation(
 
     with staged(inputs) as stage:
         if figure:
-            from allel_retroarg.export.arg_figures import plot_genealogy
-            from allel_retroarg.export.figures import render
+            from allel_retroarg.export.figures.arg import plot_genealogy
+            from allel_retroarg.export.figures.files import render
 
             stage(paths["arg.png"]).write_bytes(render(partial(plot_genealogy, study)))
         if trees:

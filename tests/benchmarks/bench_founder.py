@@ -17,7 +17,7 @@ import numpy as np
 from bed_reader import to_bed
 
 from tests.benchmarks.bench_genome import scan, timed
-from tests.support import ROOT, SHARED
+from tests.support import ROOT
 
 HAPLO_STATS = """
 suppressMessages(library(haplo.stats))
@@ -81,8 +81,6 @@ def measure(large=False):
         with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=f"{folder}/cache"):
             yield "The README's scan, the first time (compiling)", example(folder), None, None
             yield "The README's scan, after that", min(example(folder) for _ in range(3)), None, None
-        if not SHARED.is_dir():
-            return
         from tests.verification import designs
 
         studies = [designs.scenario("rare", seed) for seed in range(1001, 1011)]

@@ -3,7 +3,7 @@
     python -m tests.benchmarks.bench_genome            # 1,000 people by 24,000 SNPs
     python -m tests.benchmarks.bench_genome --large    # also ten times either, and 2,000 by 500,000
 
-The genotypes have real LD: every 3 Mb is a new draw of 500 common sites of ../shared/data/kg_chr20, with its map, and
+The genotypes have real LD: every 3 Mb is a new draw of 500 common sites of tests/data/kg_chr20, with its map, and
 each chromosome is a mosaic of that panel's. One untyped variant affects the trait, so a run includes a fine pass.
 """
 
@@ -19,9 +19,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support import SHARED
+from tests.support import KG
 
-PANEL = SHARED / "data/kg_chr20"
 TILE_BP, TILE_MARKERS, PIECE_CM = 3_000_000, 500, 1.0
 RETROARG = [sys.executable, "-c", "from allel_retroarg.cli.main import main; main()"]
 
@@ -31,9 +30,9 @@ def panel():
     """Haplotypes (sites, chromosomes), with bp and cM from the start of the tile."""
     from cyvcf2 import VCF
 
-    records = [(v.POS, v.genotype.array()[:, :2].ravel() > 0) for v in VCF(PANEL / "eur503.chr20_1-4Mb.vcf.gz")]
+    records = [(v.POS, v.genotype.array()[:, :2].ravel() > 0) for v in VCF(KG / "eur503.chr20_1-4Mb.vcf.gz")]
     pos, first = np.unique([record[0] for record in records], return_index=True)
-    human = np.loadtxt(PANEL / "chr20.b37.gmap.gz", skiprows=1)
+    human = np.loadtxt(KG / "chr20.b37.gmap.gz", skiprows=1)
     cm = np.interp(pos, human[:, 0], human[:, 2])
     return np.array([records[k][1] for k in first]), pos - pos[0] + 1, cm - cm[0]
 
@@ -102,7 +101,7 @@ def plink(prefix, repeats=3):
 
 def measure(large=False):
     yield "retroarg --help", min(timed([*RETROARG, "--help"])[0] for _ in range(5)), None, None
-    if not PANEL.is_dir():
+    if not KG.is_dir():
         return
     with tempfile.TemporaryDirectory() as folder:
         scan(write_genome(f"{folder}/warm", 200, 500))  # compiles the kernels

@@ -13,10 +13,10 @@ from scipy.special import log_ndtr
 
 from allel_retroarg import export
 from allel_retroarg.errors import InputError
-from allel_retroarg.export import style
-from allel_retroarg.export.figures import render
-from allel_retroarg.export.region import recombination_rate
-from allel_retroarg.export.window import Window
+from allel_retroarg.export.figures import style
+from allel_retroarg.export.figures.files import render
+from allel_retroarg.export.figures.region import recombination_rate
+from allel_retroarg.export.figures.window import Window
 from tests.export.made import AWKWARD_IDS, make_genes, make_result
 
 pytestmark = pytest.mark.filterwarnings("error")

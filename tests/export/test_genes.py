@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from allel_retroarg.errors import InputError
-from allel_retroarg.export.window import Window
+from allel_retroarg.export.figures.window import Window
 from allel_retroarg.readers.genes import read_genes
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import allel_retroarg as ra
 from tests.founder.checks import assert_consistent
 from tests.founder.studies import ABSENT, MISSING, case_control, odd_study, plant, population, scan
-from tests.support import SHARED, needs_shared
+from tests.support import OUTSIDE, needs_outside
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -173,7 +173,7 @@ def test_odd_small_studies(first):
 
 
 def real(folder, genotypes, sheet, genetic_map=None):
-    folder = SHARED / "data" / folder
+    folder = OUTSIDE / folder
     study = ra.read_study(folder / genotypes, folder / sheet, map=genetic_map and folder / genetic_map)
     result = ra.scan(study, seed=1, threads=1)
     assert_consistent(result)
@@ -181,7 +181,7 @@ def real(folder, genotypes, sheet, genetic_map=None):
     return result.peaks.row(0, named=True)
 
 
-@needs_shared
+@needs_outside
 @pytest.mark.parametrize("form", ["paired_unphased", "paired_phased", "haploid"])
 @pytest.mark.parametrize("genetic_map", [None, "cf.map"])
 def test_cystic_fibrosis(form, genetic_map):
@@ -189,14 +189,14 @@ def test_cystic_fibrosis(form, genetic_map):
     assert peak["ci_start"] <= 880_000 <= peak["ci_end"] and abs(peak["pos"] - 880_000) <= 100_000
 
 
-@needs_shared
+@needs_outside
 @pytest.mark.parametrize("genetic_map", [None, "genetic_map_GRCh37_chr2_LCT.txt"])
 def test_lactase_persistence(genetic_map):
     peak = real("kg_lct", "LCT.hidden.vcf.gz", "LCT.pheno.tsv", genetic_map)
     assert peak["ci_start"] <= 136_608_646 <= peak["ci_end"]
 
 
-@needs_shared
+@needs_outside
 def test_crohns_disease():
     peak = real("crohn", "crohn.pseudocontrol.vcf.gz", "crohn.pseudocontrol.pheno.tsv")
     assert peak["frequency_cases"] > peak["frequency_controls"]

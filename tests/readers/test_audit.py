@@ -10,7 +10,7 @@ import allel_retroarg as ra
 from allel_retroarg.cli.main import run
 from allel_retroarg.readers import paths, relatives
 from tests.readers.naive import kinship, toy, write
-from tests.support import ROOT, SHARED, needs_shared
+from tests.support import OUTSIDE, ROOT, needs_outside
 
 EXAMPLE = [str(ROOT / "data/example.vcf.gz"), "--pheno", str(ROOT / "data/example.pheno.tsv")]
 
@@ -34,13 +34,13 @@ def test_the_call_rate_filter_is_blind_and_the_same_for_a_chromosome_or_a_region
     assert "missing unevenly" in lenient.audit["warnings"][0]
 
 
-@needs_shared
+@needs_outside
 @pytest.mark.parametrize(
     ("name", "kept", "differs"),
     [("cf/cf.haploid", 22, False), ("cf/cf.paired_unphased", 23, False), ("crohn/crohn.pseudocontrol", 103, True)],
 )
 def test_old_studies_with_many_missing_calls_stay_usable(name, kept, differs):
-    study = ra.read_study(SHARED / f"data/{name}.vcf.gz", SHARED / f"data/{name.split('_')[0]}.pheno.tsv")
+    study = ra.read_study(OUTSIDE / f"{name}.vcf.gz", OUTSIDE / f"{name.split('_')[0]}.pheno.tsv")
     assert (study.markers.height, study.audit["calls"]["differs"]) == (kept, differs)
     assert not study.audit["people"]["dropped"]
 

@@ -14,10 +14,10 @@ import allel_retroarg as ra
 from allel_retroarg.readers.genotypes import store
 from allel_retroarg.readers.genotypes.load import read_genotypes
 from tests.readers.naive import letters, needs, read_vcf, tool, toy, vcf_text, write
-from tests.support import ROOT, SHARED, needs_shared
+from tests.support import OUTSIDE, ROOT, needs_outside
 
 FORMATS = {"x.vcf": "vcf", "x.vcf.gz": "vcf", **{f"x.{name}": name for name in ("bcf", "bed", "pgen", "ped", "vcz")}}
-PUBLIC = SHARED / "data" / "formats"
+PUBLIC = OUTSIDE / "formats"
 MIXED = [
     "1 100 a A C,G PASS GT 0|2 2|1 1/0 2|2",
     "1 200 b CA CAA,CAAA,C . GT 3|0 0/1 ./. 2|2",
@@ -223,7 +223,7 @@ REFUSED = {
 }
 
 
-@needs_shared
+@needs_outside
 def test_public_genotype_files_are_read_or_refused_for_a_true_reason():
     from bed_reader import open_bed
 

@@ -9,7 +9,7 @@ import allel_retroarg as ra
 from allel_retroarg.model.contigs import LAST_POSITION, parse_region
 from allel_retroarg.readers.map_choice import read_genetic_map
 from tests.readers.naive import toy, write
-from tests.support import SHARED, needs_shared
+from tests.support import OUTSIDE, needs_outside
 
 POS = [1_000_000, 2_000_000, 2_500_000, 4_500_000, 5_000_000]
 RATE = [2.5, 0.0, 0.75, 1.5, 0.0]  # to the next point
@@ -63,7 +63,7 @@ def test_layouts(tmp_path, layout):
     assert found.to_cm([*POS, 3_000_000]) == pytest.approx([*CM, 2.875])
 
 
-@needs_shared
+@needs_outside
 @pytest.mark.parametrize(
     ("name", "chrom", "start", "end", "length"),
     [
@@ -82,14 +82,14 @@ def test_layouts(tmp_path, layout):
     ],
 )
 def test_public_maps(name, chrom, start, end, length):
-    found = read_genetic_map(SHARED / "data" / "maps" / name, chrom)
+    found = read_genetic_map(OUTSIDE / "maps" / name, chrom)
     assert np.ptp(found.to_cm([start, end])) == pytest.approx(length, abs=1e-6)
 
 
-@needs_shared
+@needs_outside
 def test_a_public_map_of_zeros_is_no_map():
     with pytest.raises(ra.InputError, match="all 0"):
-        read_genetic_map(SHARED / "data/maps/chr_pos_cM_noheader.tab", "22")
+        read_genetic_map(OUTSIDE / "maps/chr_pos_cM_noheader.tab", "22")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import allel_retroarg as ra
 from allel_retroarg.readers.sheets.sheet import People, join_sheet
 from allel_retroarg.readers.sheets.table import read_table
 from tests.readers.naive import toy, write
-from tests.support import SHARED, needs_shared
+from tests.support import OUTSIDE, needs_outside
 
 IDS = ["007", "1e5", "NA", "Søren_1", "1.10", "1.1"]
 STATUS = [1, 0, 0, 1, 1, 0]
@@ -226,7 +226,7 @@ def test_psi(read):
     assert phenotype.kind == "psi" and phenotype.values.tolist() == ([[0.1, 0.2, 0.4], [0.9, 0.8, 0.6]] * 3)[:5]
 
 
-@needs_shared
+@needs_outside
 @pytest.mark.parametrize(
     ("name", "skip", "id_place", "place", "heading"),
     [
@@ -250,7 +250,7 @@ def test_psi(read):
     ],
 )
 def test_public_sheets(name, skip, id_place, place, heading):
-    path = SHARED / "data" / "formats" / name
+    path = OUTSIDE / "formats" / name
     data = gzip.decompress(path.read_bytes()) if name.endswith(".gz") else path.read_bytes()
     body = [line.split() for line in data.decode().splitlines()[skip:]][::-1]
     sheet = join_sheet(read_table(path), People("x", [""] * len(body), [row[id_place] for row in body]))

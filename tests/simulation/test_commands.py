@@ -19,7 +19,7 @@ import allel_retroarg as ra
 from allel_retroarg.cli.main import run
 from allel_retroarg.simulation import History, Markers, paper, power, simulate
 from tests.simulation.support import MODEL
-from tests.support import SHARED, needs_shared
+from tests.support import KG
 
 
 @pytest.fixture(autouse=True)
@@ -110,9 +110,8 @@ def test_a_quantitative_study_without_a_locus_is_ready_to_scan():
     assert (truth("s")["pos"], truth("s")["carriers"]) == (None, [])
 
 
-@needs_shared
 def test_a_real_panel_gives_real_ld():
-    folder = SHARED / "data/kg_chr20"
+    folder = KG
     panel = f"--panel {folder}/eur503.chr20_1-4Mb.vcf.gz --map {folder}/chr20.b37.gmap.gz --region 20:2000000-2100000"
     retroarg(f"simulate {panel} --markers 40 --cases 500 --locus none --seed 1 --out s")
     ours = allel.read_vcf("s.vcf.gz")

@@ -12,7 +12,7 @@ from allel_retroarg import GeneticMap, InputError, LimitError, Model
 from allel_retroarg.simulation import History, Markers, likelihood, simulate
 from tests.simulation import naive
 from tests.simulation.support import MODEL
-from tests.support import SHARED, needs_shared
+from tests.support import ROOT
 
 
 def calls(counts):
@@ -20,9 +20,8 @@ def calls(counts):
     return np.where(counts[..., None] < 0, -1, np.stack([counts > 1, counts > 0], axis=2))
 
 
-@needs_shared
 def test_the_star_limit_matches_the_enumerated_lods():
-    cases = json.loads((SHARED / "reference/lod_cases.json").read_text())
+    cases = json.loads((ROOT / "tests/windows/lod_cases.json").read_text())
     for case in [case for case in cases if len(case["y"]) <= 5 and "is_phased" not in case][:4]:
         genetic_map = GeneticMap(case["pos"], case["cm"])
         markers = Markers(case["pos"], genetic_map=genetic_map, allele_frequency=case["allele_frequency"])

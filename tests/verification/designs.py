@@ -1,4 +1,4 @@
-"""Studies with a known answer, built on the populations of ../shared/bench/power.py and on real genotypes."""
+"""Studies with a known answer, built on the populations of tests/benchmarks/power.py and on real genotypes."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -7,10 +7,8 @@ import cyvcf2
 import numpy as np
 
 import allel_retroarg as ra
-from tests.support import SHARED
-from tests.verification.verify_windows import power_benchmark
-
-KG = SHARED / "data/kg_chr20"
+from tests.benchmarks import power
+from tests.support import KG
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Known:
 
 def scenario(name, seed, **changes):
     """A study of the power benchmark. Drawing it with the mutation typed shows who carries it."""
-    bench = power_benchmark()
+    bench = power
     design = replace(bench.SCENARIOS[name], **changes)
     pairs, pos, cm, y, locus = bench.draw_study(seed, replace(design, typed=True))
     study = Known(pairs, pos, cm, y, locus, pairs[pos == locus][0].sum(axis=1))
@@ -61,7 +59,7 @@ def mendelian(seed):
 
 def two_loci(seed):
     """A low-frequency and a rare mutation, with z-scores of 10 and 9. `locus` holds both positions."""
-    bench, rng = power_benchmark(), np.random.default_rng(seed)
+    bench, rng = power, np.random.default_rng(seed)
     source, rows = bench.population(seed), [bench.MARKERS + 1, bench.MARKERS]
     haplotypes, weights = source["haplotypes"], 1.0
     for row, z in zip(rows, (10, 9), strict=True):
@@ -81,7 +79,7 @@ def dated(seed):
     model = ra.Model.multiplicative(prevalence=0.01, relative_risk=risk, disease_frequency=0.03, generations=age)
     options = {"simplified": kind in (0, 3)}
     if kind >= 2:
-        bench = power_benchmark()
+        bench = power
         haplotypes, pos, cm = (bench.population(seed)[name][: bench.MARKERS] for name in ("haplotypes", "pos", "cm"))
         options["markers"] = ra.simulation.Markers.from_panel(
             haplotypes[:, :2000], pos, genetic_map=ra.GeneticMap(pos, cm)

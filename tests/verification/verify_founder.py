@@ -1,4 +1,4 @@
-"""The founder scan's false positives, and its power on real genotypes. ../shared/bench/power.py has the rest.
+"""The founder scan's false positives, and its power on real genotypes. tests/benchmarks/power.py has the rest.
 
 python -m tests.verification.verify_founder null unbalanced real real-common --first-seed 5001
 """

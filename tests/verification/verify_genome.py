@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 
 import allel_retroarg as ra
+from tests.benchmarks import power
 from tests.benchmarks.bench_genome import RETROARG, write_genome
 from tests.engine.studies import make_study
-from tests.support import SHARED
 
 TABLES = ("scan.tsv", "peaks.tsv", "carriers.tsv", "founders.tsv", "single_marker.tsv", "maxima.tsv")
 
@@ -93,9 +93,6 @@ def sex(studies=400):
 
 
 def intervals(seeds=range(101, 141)):
-    sys.path.insert(0, str(SHARED / "bench"))
-    import power
-
     passed = True
     for name, options in (("clod", {"method": "clod"}), ("founder without fine mapping", {"fine_map": False})):
         covered, widths = [], []

@@ -2,7 +2,7 @@
 
     python -m tests.verification.verify_missingness --replicates 30
 
-The studies are the null ones of ../shared/bench/power.py: 500 cases and 500 controls at 400 unphased SNPs. The
+The studies are the null ones of tests/benchmarks/power.py: 500 cases and 500 controls at 400 unphased SNPs. The
 patterns are those of tests.founder.studies.failed_calls. A pattern fails if a test of level 0.05 would give so many
 false positives less than once in 500 runs, or if any LOD passes 4.
 """
@@ -19,8 +19,8 @@ from bed_reader import to_bed
 from scipy.stats import binom
 
 import allel_retroarg as ra
+from tests.benchmarks import power
 from tests.founder.studies import MISSING, failed_calls
-from tests.verification.verify_windows import power_benchmark
 
 PATTERNS = (
     *("none", "cases 5%", "cases 15%", "controls 15%", "markers", "heterozygotes", "people"),
@@ -55,7 +55,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=1)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    bench, failed = power_benchmark(), False
+    bench, failed = power, False
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.replicates)
     for pattern in arguments.patterns:
         figures = np.array([replicate(bench, pattern, seed) for seed in seeds])

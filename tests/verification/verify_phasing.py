@@ -3,7 +3,7 @@
     python -m tests.verification.verify_phasing --replicates 1
 
 Simulated studies have 400 SNPs of frequency 5% or more in 2 Mb of a coalescent population of 10,000. The real one is
-the array sites of ../shared/data/kg_chr20, whose published phase, itself an estimate, stands for the truth.
+the array sites of tests/data/kg_chr20, whose published phase, itself an estimate, stands for the truth.
 Beagle runs on one thread with its defaults, and its time includes starting Java and reading the file.
 The switch error must be at most 1.5 times Beagle's plus 0.01; where Beagle is not run, at most 0.2.
 """
@@ -23,7 +23,7 @@ import numpy as np
 
 from allel_retroarg.haplotypes.phasing import phase
 from tests.founder.naive import switch_error
-from tests.support import SHARED
+from tests.support import KG
 
 # People (None for the real data), the share of missing calls, and whether to run Beagle.
 STUDIES = {
@@ -48,7 +48,7 @@ def simulated(people, seed):
 
 
 def real():
-    folder = SHARED / "data" / "kg_chr20"
+    folder = KG
     callset = allel.read_vcf(str(folder / "eur503.chr20_1-4Mb.vcf.gz"), fields=["POS", "GT"])
     g, pos = callset["calldata/GT"], callset["variants/POS"]
     array = np.isin(pos, np.loadtxt(folder / "omni_array_positions.txt")) & (np.diff(pos, prepend=0) > 0)
@@ -100,9 +100,6 @@ def main():
     replicate(10, 0, False, 1)  # compiles the kernels
     failed = False
     for name, (people, missing, compare) in STUDIES.items():
-        if people is None and not SHARED.is_dir():
-            print(f"{name}: skipped, as the folder ../shared is absent.")
-            continue
         compare = compare and shutil.which("beagle") is not None
         seeds = arguments.first_seed + np.arange(arguments.replicates if people else 1)
         figures = np.mean([replicate(people, missing, compare, seed) for seed in seeds], axis=0)

@@ -2,7 +2,7 @@
 
     python -m tests.verification.verify_replication --replicates 40
 
-The studies are those of ../shared/bench/power.py, unphased. A founder is saved if its scan reaches LOD 3. The peer is
+The studies are those of tests/benchmarks/power.py, unphased. A founder is saved if its scan reaches LOD 3. The peer is
 the one-sided trend test of the first study's lead SNP, or of the best that the second study has.
 """
 
@@ -14,7 +14,7 @@ from collections import defaultdict
 import numpy as np
 
 import allel_retroarg as ra
-from tests.verification.verify_windows import power_benchmark
+from tests.benchmarks import power
 
 Z = 3.09  # one-sided p = 0.001
 NULLS = 5  # unrelated phenotypes for each second study
@@ -88,7 +88,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=101)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    bench, nulls, failed = power_benchmark(), [], False
+    bench, nulls, failed = power, [], False
     for name in arguments.scenarios:
         found = defaultdict(lambda: defaultdict(list))
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.replicates):

@@ -2,7 +2,7 @@
 
     python -m tests.verification.verify_traits --method founder --replicates 50
 
-The binary studies are the scenario `rare` of ../shared/bench/power.py. The quantitative ones draw 1,000 people at
+The binary studies are the scenario `rare` of tests/benchmarks/power.py. The quantitative ones draw 1,000 people at
 random from the same populations, with an additive effect that gives the variant itself the same z-score.
 """
 
@@ -13,7 +13,7 @@ import time
 import numpy as np
 
 import allel_retroarg as ra
-from tests.verification.verify_windows import power_benchmark
+from tests.benchmarks import power
 
 
 def quantitative_study(bench, seed):
@@ -29,7 +29,7 @@ def main():
     parser.add_argument("--method", default="founder")
     parser.add_argument("--replicates", type=int, default=50)
     parser.add_argument("--first-seed", type=int, default=5001)
-    arguments, bench = parser.parse_args(), power_benchmark()
+    arguments, bench = parser.parse_args(), power
 
     def run(seed, pairs, pos, cm, y, covariates=None):
         began = time.process_time()
@@ -45,9 +45,9 @@ def main():
         rows.append([run(seed, *binary), run(seed, *binary, noise), run(seed, *quantitative_study(bench, seed))])
     (power, single, _), seconds = np.mean(rows, axis=0).T, np.median(rows, axis=0)[:, 2]
     for k, name in enumerate(("binary", "with five irrelevant covariates", "quantitative")):
-        print(f"{name}: power {power[k]:.2f}, single marker {single[k]:.2f}, {seconds[k]:.2f} s a study")
-    good = power[1] >= power[0] - 0.05 and seconds[1] <= 3 * seconds[0]
-    return int(not good or (arguments.method == "founder" and power[2] < 2 * single[2]))
+        print(f"{name}: power {found[k]:.2f}, single marker {single[k]:.2f}, {seconds[k]:.2f} s a study")
+    good = found[1] >= found[0] - 0.05 and seconds[1] <= 3 * seconds[0]
+    return int(not good or (arguments.method == "founder" and found[2] < 2 * single[2]))
 
 
 if __name__ == "__main__":

@@ -2,28 +2,19 @@
 
     python -m tests.verification.verify_windows --replicates 50
 
-The studies are those of ../shared/bench/power.py: 500 cases and 500 controls at 400 unphased SNPs in 2 Mb of a
+The studies are those of tests/benchmarks/power.py: 500 cases and 500 controls at 400 unphased SNPs in 2 Mb of a
 coalescent population. No method is given a model. clod must come within 0.1 of the single-marker test's power.
 """
 
 import argparse
 import sys
-from importlib import import_module
 
 import numpy as np
 
 import allel_retroarg as ra
-from tests.support import SHARED
+from tests.benchmarks import power
 
 METHODS = ("clod", "lod", "plod")
-
-
-def power_benchmark():
-    if not SHARED.is_dir():
-        print("Skipped: the folder ../shared is absent.")
-        sys.exit()
-    sys.path.insert(0, str(SHARED / "bench"))
-    return import_module("power")
 
 
 def replicate(bench, scenario, seed, method):
@@ -39,7 +30,7 @@ def main():
     parser.add_argument("--replicates", type=int, default=50)
     parser.add_argument("--first-seed", type=int, default=5001)
     arguments = parser.parse_args()
-    bench, failed = power_benchmark(), False
+    bench, failed = power, False
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.replicates)
     for scenario in arguments.scenarios:
         for method in METHODS:

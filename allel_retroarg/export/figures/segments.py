@@ -9,10 +9,10 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 
 from allel_retroarg.engine.result import ScanResult
-from allel_retroarg.export import style
-from allel_retroarg.export.style import numbers
+from allel_retroarg.export.figures import style
+from allel_retroarg.export.figures.style import numbers
+from allel_retroarg.export.figures.window import find_peak
 from allel_retroarg.export.summary import called_carriers, has_cases, is_control
-from allel_retroarg.export.window import find_peak
 
 _MOST_ROWS = 200
 _MOST_NAMED = 24

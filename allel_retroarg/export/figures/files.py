@@ -16,9 +16,9 @@ from PIL import Image
 
 from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError, LimitError
-from allel_retroarg.export.genome import plot_genome
-from allel_retroarg.export.region import plot_region
-from allel_retroarg.export.style import Canvas
+from allel_retroarg.export.figures.genome import plot_genome
+from allel_retroarg.export.figures.region import plot_region
+from allel_retroarg.export.figures.style import Canvas
 from allel_retroarg.files import PathLike, staged
 
 FORMATS = ("png", "pdf", "svg")

@@ -11,12 +11,12 @@ from matplotlib.collections import PolyCollection
 
 from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError
-from allel_retroarg.export import style
-from allel_retroarg.export.gene_panel import draw_genes, place_genes
-from allel_retroarg.export.segments import draw_segments, segment_rows, segments_height
-from allel_retroarg.export.style import Canvas, numbers
+from allel_retroarg.export.figures import style
+from allel_retroarg.export.figures.genes import draw_genes, place_genes
+from allel_retroarg.export.figures.segments import draw_segments, segment_rows, segments_height
+from allel_retroarg.export.figures.style import Canvas, numbers
+from allel_retroarg.export.figures.window import RegionLike, Window, choose_window, find_peak
 from allel_retroarg.export.summary import widest_step
-from allel_retroarg.export.window import RegionLike, Window, choose_window, find_peak
 
 _RATE_BINS = 300
 _GENE_ROOM = 1.4  # inches

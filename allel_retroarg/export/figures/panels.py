@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from allel_retroarg.export import style
+from allel_retroarg.export.figures import style
 
 
 def panel_grid(canvas: style.Canvas, heights: Sequence[float], columns: int = 1, gap: float = 0.6) -> np.ndarray:

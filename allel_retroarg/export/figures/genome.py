@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError
-from allel_retroarg.export import style
-from allel_retroarg.export.region import draw_trend_tests
-from allel_retroarg.export.style import Canvas, numbers
+from allel_retroarg.export.figures import style
+from allel_retroarg.export.figures.region import draw_trend_tests
+from allel_retroarg.export.figures.style import Canvas, numbers
 from allel_retroarg.export.summary import widest_step
 
 _LETTER = 0.62 * style.SMALL  # points

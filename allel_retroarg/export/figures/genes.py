@@ -9,8 +9,8 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from allel_retroarg.export import style
-from allel_retroarg.export.window import Window
+from allel_retroarg.export.figures import style
+from allel_retroarg.export.figures.window import Window
 
 logger = logging.getLogger(__name__)
 
