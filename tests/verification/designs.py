@@ -36,9 +36,8 @@ class Known:
 
 def scenario(name, seed, **changes):
     """A study of the power benchmark. Drawing it with the mutation typed shows who carries it."""
-    bench = power
-    design = replace(bench.SCENARIOS[name], **changes)
-    pairs, pos, cm, y, locus = bench.draw_study(seed, replace(design, typed=True))
+    design = replace(power.SCENARIOS[name], **changes)
+    pairs, pos, cm, y, locus = power.draw_study(seed, replace(design, typed=True))
     study = Known(pairs, pos, cm, y, locus, pairs[pos == locus][0].sum(axis=1))
     return study if design.typed else study.markers(pos != locus)
 
@@ -59,17 +58,17 @@ def mendelian(seed):
 
 def two_loci(seed):
     """A low-frequency and a rare mutation, with z-scores of 10 and 9. `locus` holds both positions."""
-    bench, rng = power, np.random.default_rng(seed)
-    source, rows = bench.population(seed), [bench.MARKERS + 1, bench.MARKERS]
+    rng = np.random.default_rng(seed)
+    source, rows = power.population(seed), [power.MARKERS + 1, power.MARKERS]
     haplotypes, weights = source["haplotypes"], 1.0
     for row, z in zip(rows, (10, 9), strict=True):
         p = haplotypes[row].mean()
-        in_cases = bench.case_frequency(p, bench.Scenario("low", z=z))
+        in_cases = power.case_frequency(p, power.Scenario("low", z=z))
         weights = weights * np.where(haplotypes[row], in_cases / p, (1 - in_cases) / (1 - p))
     drawn = [rng.choice(len(weights), (500, 2), replace=False, p=p) for p in (weights / weights.sum(), None)]
     pairs = haplotypes[:, np.concatenate(drawn)]
     study = Known(pairs, source["pos"], source["cm"], np.arange(1000) < 500, source["pos"][rows], pairs[rows[0]].sum(1))
-    return study.markers(slice(bench.MARKERS))
+    return study.markers(slice(power.MARKERS))
 
 
 def dated(seed):
@@ -79,8 +78,7 @@ def dated(seed):
     model = ra.Model.multiplicative(prevalence=0.01, relative_risk=risk, disease_frequency=0.03, generations=age)
     options = {"simplified": kind in (0, 3)}
     if kind >= 2:
-        bench = power
-        haplotypes, pos, cm = (bench.population(seed)[name][: bench.MARKERS] for name in ("haplotypes", "pos", "cm"))
+        haplotypes, pos, cm = (power.population(seed)[name][: power.MARKERS] for name in ("haplotypes", "pos", "cm"))
         options["markers"] = ra.simulation.Markers.from_panel(
             haplotypes[:, :2000], pos, genetic_map=ra.GeneticMap(pos, cm)
         )

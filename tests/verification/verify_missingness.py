@@ -38,9 +38,9 @@ def through_files(g, pos, cm, y, **options):
         return ra.scan(ra.read_study(path, pl.DataFrame({"sample": names, "status": y.astype(int)})), **options)
 
 
-def replicate(bench, pattern, seed):
+def replicate(pattern, seed):
     """From arrays and from files: the scan's p-value, its top LOD, and the single-marker test's p-value."""
-    pairs, pos, cm, y, _ = bench.draw_study(seed, bench.SCENARIOS["null"])
+    pairs, pos, cm, y, _ = power.draw_study(seed, power.SCENARIOS["null"])
     g, y = np.sort(pairs, axis=2).astype(np.int8), y.astype(bool)
     g[failed_calls(pattern, np.random.default_rng(seed), g, y)] = MISSING
     options = {"permutations": 119, "seed": seed, "threads": 1, "fine_map": False}
@@ -55,10 +55,10 @@ def main():
     parser.add_argument("--first-seed", type=int, default=1)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    bench, failed = power, False
+    failed = False
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.replicates)
     for pattern in arguments.patterns:
-        figures = np.array([replicate(bench, pattern, seed) for seed in seeds])
+        figures = np.array([replicate(pattern, seed) for seed in seeds])
         for route, (p, top, single) in zip(("arrays", "files"), figures.transpose(1, 2, 0), strict=True):
             false = int((p <= 0.05).sum())
             passed = binom.sf(false - 1, len(p), 0.05) >= 0.002 and top.max() <= 4

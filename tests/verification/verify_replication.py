@@ -20,19 +20,19 @@ Z = 3.09  # one-sided p = 0.001
 NULLS = 5  # unrelated phenotypes for each second study
 
 
-def draw(bench, scenario, seed, stream):
+def draw(scenario, seed, stream):
     """Unphased genotypes, status and true copies, with bp and cM."""
-    source, rng = bench.population(seed), np.random.default_rng([seed, stream])
-    mutated = source["haplotypes"][bench.MARKERS + list(bench.FREQUENCIES).index(scenario.frequency)] == 1
+    source, rng = power.population(seed), np.random.default_rng([seed, stream])
+    mutated = source["haplotypes"][power.MARKERS + list(power.FREQUENCIES).index(scenario.frequency)] == 1
     y = rng.permutation(np.arange(scenario.cases + scenario.controls) < scenario.cases)
-    chance = np.where(y, bench.case_frequency(mutated.mean(), scenario), mutated.mean())
+    chance = np.where(y, power.case_frequency(mutated.mean(), scenario), mutated.mean())
     carries = (rng.random((len(y), 2)) < chance[:, None]) | (scenario.recessive & y & (rng.random(len(y)) < 0.9))[
         :, None
     ]
     chosen = np.empty(carries.shape, np.int64)
     for state in (True, False):
         chosen[carries == state] = rng.choice(np.flatnonzero(mutated == state), (carries == state).sum(), replace=False)
-    haplotypes, pos, cm = (source[name][: bench.MARKERS] for name in ("haplotypes", "pos", "cm"))
+    haplotypes, pos, cm = (source[name][: power.MARKERS] for name in ("haplotypes", "pos", "cm"))
     return np.sort(haplotypes[:, chosen], axis=2), y, carries.sum(axis=1), pos, cm
 
 
@@ -41,9 +41,9 @@ def trend(g, y):
     return (dosage @ (y - y.mean())) / (dosage.std(axis=1) * y.std() * len(y) ** 0.5 + 1e-9)
 
 
-def measures(bench, name, seed):
+def measures(name, seed):
     """Yield (design, measure, value) for one population."""
-    (g1, y1, _, pos, cm), (g, y, copies, _, _) = (draw(bench, bench.SCENARIOS[name], seed, k) for k in (11, 12))
+    (g1, y1, _, pos, cm), (g, y, copies, _, _) = (draw(power.SCENARIOS[name], seed, k) for k in (11, 12))
     rng, letters = np.random.default_rng([seed, 13]), np.tile(["A", "G"], (len(pos), 1))
     everything, share = np.ones(len(pos), bool), rng.random(len(pos))
     designs = {"same markers": (everything, everything)}
@@ -88,11 +88,11 @@ def main():
     parser.add_argument("--first-seed", type=int, default=101)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    bench, nulls, failed = power, [], False
+    nulls, failed = [], False
     for name in arguments.scenarios:
         found = defaultdict(lambda: defaultdict(list))
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.replicates):
-            for design, measure, value in measures(bench, name, seed):
+            for design, measure, value in measures(name, seed):
                 found[design][measure].append(value)
         nulls += found.pop("null", {"level": []})["level"]
         for design, values in found.items():

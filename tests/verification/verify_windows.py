@@ -17,9 +17,9 @@ from tests.benchmarks import power
 METHODS = ("clod", "lod", "plod")
 
 
-def replicate(bench, scenario, seed, method):
+def replicate(scenario, seed, method):
     """The scan's p-value, the single-marker test's, and the median top score of a shuffled phenotype."""
-    pairs, pos, cm, y, _ = bench.draw_study(seed, bench.SCENARIOS[scenario])
+    pairs, pos, cm, y, _ = power.draw_study(seed, power.SCENARIOS[scenario])
     result = ra.scan(np.sort(pairs, axis=2), pos, y, cm=cm, method=method, permutations=199, seed=seed, threads=1)
     return result.p_value, result.single_marker["p_adjusted"].min(), np.median(result.maxima)
 
@@ -30,16 +30,16 @@ def main():
     parser.add_argument("--replicates", type=int, default=50)
     parser.add_argument("--first-seed", type=int, default=5001)
     arguments = parser.parse_args()
-    bench, failed = power, False
+    failed = False
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.replicates)
     for scenario in arguments.scenarios:
         for method in METHODS:
-            p, single, top = np.array([replicate(bench, scenario, seed, method) for seed in seeds]).T
-            power, peer = np.mean(p <= 0.05), np.mean(single <= 0.05)
-            failed |= method == "clod" and power < peer - 0.1
+            p, single, top = np.array([replicate(scenario, seed, method) for seed in seeds]).T
+            found, peer = np.mean(p <= 0.05), np.mean(single <= 0.05)
+            failed |= method == "clod" and found < peer - 0.1
             shuffled = f"top shuffled score {np.median(top):.3g} ({top.min():.3g} to {top.max():.3g})"
             print(
-                f"{scenario:7} {method:5} power at 0.05 {power:.2f}, single marker {peer:.2f}; {shuffled}", flush=True
+                f"{scenario:7} {method:5} power at 0.05 {found:.2f}, single marker {peer:.2f}; {shuffled}", flush=True
             )
     return int(failed)
 
