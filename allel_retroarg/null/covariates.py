@@ -43,10 +43,18 @@ def adjust(phenotype: Phenotype) -> tuple[np.ndarray, np.ndarray]:
 
 def centre(values: np.ndarray, strata: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """`values` (people,) or (people, columns), less their weighted means in each stratum."""
-    if values.ndim == 2:
-        return np.column_stack([centre(column, strata, weights) for column in values.T])
-    weights = np.ones(len(values)) if weights is None else weights
-    return values - np.bincount(strata, weights * values)[strata] / np.bincount(strata, weights)[strata]
+    if values.ndim == 1:
+        weights = np.ones(len(values)) if weights is None else weights
+        return values - np.bincount(strata, weights * values)[strata] / np.bincount(strata, weights)[strata]
+    real = np.float32 if values.dtype == np.float32 else np.float64
+    share = (np.ones(len(values)) if weights is None else weights).astype(real)
+    share /= np.bincount(strata, share)[strata]
+    if not strata.any():
+        return values - share @ values
+    order = np.argsort(strata, kind="stable")
+    opens = np.diff(strata[order], prepend=-1) > 0
+    means = np.add.reduceat(values[order] * share[order, None], np.flatnonzero(opens))
+    return values - means[np.searchsorted(strata[order][opens], strata)]
 
 
 def _trait_scale(phenotype: Phenotype) -> np.ndarray:

@@ -41,7 +41,7 @@ def test_no_permutations_give_scores_and_a_peak(method):
 
 
 def test_null_moments_are_those_of_the_relabellings():
-    labels = relabellings(make_phenotype(STUDY.y), 5, 1).shuffle(STUDY.y.astype(np.uint8))[1:]
+    labels = relabellings(make_phenotype(STUDY.y), 5, 1).labels.T[1:]
     scores = np.array([replace(STUDY, y=y).scan("lod", permutations=0).table["lod"] for y in labels])
     table = STUDY.scan("lod", permutations=5).table
     np.testing.assert_allclose(table["null_mean"], scores.mean(axis=0), atol=1e-3)

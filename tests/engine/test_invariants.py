@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import allel_retroarg as ra
-from allel_retroarg import scan as scan_module
 from allel_retroarg.methods.protocol import ChunkBounds
 from allel_retroarg.model.contigs import LAST_POSITION
 from allel_retroarg.model.phenotype import make_phenotype
 from allel_retroarg.null.relabellings import relabellings
 from tests.engine.studies import METHODS, assert_identical, make_study, write_files
 
+scan_module = import_module("allel_retroarg.scan")
 every_method = pytest.mark.parametrize("method", METHODS)
 quick = settings(max_examples=3, deadline=None, derandomize=True, database=None)
 studies = st.builds(
@@ -99,7 +100,7 @@ def test_where_chunks_are_cut_changes_nothing(method, study, cuts):
 @given(studies)
 def test_a_relabelling_scores_as_it_would_if_it_were_observed(method, study):
     """So nothing that is computed before the permutations has seen the phenotype, or that cases are listed first."""
-    labels = relabellings(make_phenotype(study.y), 3, 1).shuffle(study.y.astype(np.uint8))[1:]
+    labels = relabellings(make_phenotype(study.y), 3, 1).labels.T[1:]
     result = study.scan(method, permutations=3, fine_map=False)
     rescans = [replace(study, y=y).scan(method, permutations=0, fine_map=False) for y in labels]
     np.testing.assert_allclose(result.maxima, [r.table["lod"].max() for r in rescans], rtol=1e-3, atol=1e-3)
@@ -112,7 +113,7 @@ def test_a_relabelling_scores_as_it_would_if_it_were_observed(method, study):
 def test_p_values_count_ties_and_are_never_zero(method, seed):
     """Six people have 20 labellings, so many relabellings tie; each is scored here as an observed phenotype."""
     study, count = make_study(seed, people=6, markers=6), 60
-    labels = relabellings(make_phenotype(study.y), count, 1).shuffle(study.y.astype(np.uint8))
+    labels = relabellings(make_phenotype(study.y), count, 1).labels.T
     distinct, which = np.unique(labels, axis=0, return_inverse=True)
     rescans = [replace(study, y=y).scan(method, permutations=0, fine_map=False) for y in distinct]
     result = study.scan(method, permutations=count, fine_map=False)

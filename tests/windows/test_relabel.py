@@ -36,7 +36,7 @@ def test_a_shuffle_depends_on_its_number_alone():
     later = replace(null, first=70, count=65)
     np.testing.assert_array_equal(later.labels[:, 1:], null.labels[:, 71:136])
     np.testing.assert_array_equal(null.scores[null.donors], null.labels)
-    np.testing.assert_array_equal(null.shuffle(null.scores * 1.0), null.labels.T)
+    np.testing.assert_array_equal(null.relabel(null.scores * 1.0), null.labels)
     assert len(pickle.dumps(null)) < null.labels.size / 2
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(null)).labels, null.labels)
 
