@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 from allel_retroarg.cli.inputs import Inputs, with_inputs
+from allel_retroarg.cli.options import (
+    QuietOption,
+)
 from allel_retroarg.cli.progress import progress_bar
 
 _HIDDEN = typer.Option(hidden=True)
@@ -15,6 +18,7 @@ _HIDDEN = typer.Option(hidden=True)
 def check(
     inputs: Inputs,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole audit as JSON, with every ID.")] = False,
+    quiet: QuietOption = False,
     # A scan's command line can be checked by changing its first word.
     out: Annotated[str | None, typer.Option("--out", "-o", hidden=True)] = None,
     method: Annotated[str, _HIDDEN] = "founder",
@@ -30,7 +34,7 @@ def check(
 
     check_method(method, window)
     check_options(permutations, 0, seed, threads)
-    with progress_bar("Reading") as report:
+    with progress_bar("Reading", quiet) as report:
         audit = inputs.read(progress=lambda done: report(done, None, f"Read {done:,} markers")).audit
     if as_json:
         typer.echo(json.dumps(audit, indent=2))

@@ -1,7 +1,6 @@
 """The options that `retroarg simulate` and `retroarg power` share: the disease, the markers and the history."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from allel_retroarg.cli.options import (
+    numbers,
+    option,
+)
 from allel_retroarg.errors import InputError, LimitError, listing
 
 if TYPE_CHECKING:
@@ -28,11 +31,6 @@ class Inheritance(StrEnum):
     additive = "additive"
     dominant = "dominant"
     recessive = "recessive"
-
-
-def option(metavar: str, text: str, *names: str) -> Any:
-    """An option that takes a value."""
-    return typer.Option(*names, metavar=metavar, help=text)
 
 
 @dataclass(frozen=True)
@@ -170,20 +168,3 @@ class Design:
         if self._given(name) and (clash := self._given(*others)):
             first, second = (key.replace("genetic_", "").replace("_", "-") for key in (name, next(iter(clash))))
             raise InputError(f"--{first} cannot be used with --{second}. Leave one of them out.")
-
-
-def check_targets(prefix: str, endings: Iterable[str], inputs: Iterable[Path] = ()) -> None:
-    """Raise now what writing these files would raise after the work."""
-    from allel_retroarg.export.results import check_outputs, prefixed
-    from allel_retroarg.files import refuse_overwrite
-
-    refuse_overwrite([prefixed(prefix, ending) for ending in endings], inputs)
-    check_outputs(prefix, figures=False)
-
-
-def numbers(name: str, text: str) -> list[float]:
-    """The numbers of a list with commas."""
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError as error:
-        raise InputError(f"--{name}: {text!r} is not a number. See --help.") from error

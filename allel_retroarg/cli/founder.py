@@ -4,8 +4,11 @@ from typing import Annotated
 
 import typer
 
-from allel_retroarg.cli.design import option
-from allel_retroarg.cli.report import PrefixArgument
+from allel_retroarg.cli.options import (
+    PrefixArgument,
+    QuietOption,
+    option,
+)
 from allel_retroarg.cli.scan import files_of_run
 
 
@@ -13,6 +16,7 @@ def founder(
     prefix: PrefixArgument,
     out: Annotated[str, option("FILE", "The JSON file to write.", "--out", "-o")],
     peak: Annotated[int, option("N", "The peak's number in PREFIX.peaks.tsv.")] = 1,
+    quiet: QuietOption = False,
 ) -> None:
     """Save a peak's founder haplotype, for `retroarg replicate`."""
     from allel_retroarg.export import read_results
@@ -22,4 +26,5 @@ def founder(
     result = read_results(prefix)
     saved = Founder.from_result(result, peak)
     path = saved.save(out, inputs=input_paths(result, files_of_run(prefix)))
-    typer.echo(f"{saved!r}\nWrote {path}")
+    if not quiet:
+        typer.echo(f"{saved!r}\nWrote {path}")

@@ -1,33 +1,29 @@
 """The `retroarg` command: its subcommands, and how a failure reaches the user."""
 
-import atexit
 import logging
 import os
 import signal
 import sys
-from contextlib import suppress
+import tempfile
+from contextlib import ExitStack, suppress
 from importlib import import_module
-from typing import Annotated
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from allel_retroarg import __version__
 from allel_retroarg.errors import RetroargError
 
 # Each is a function of that name in the module of that name, which imports heavy packages only when it runs.
-COMMANDS = [
-    "scan",
-    "check",
-    "merge",
-    "founder",
-    "replicate",
-    "twins",
-    "report",
-    "plot",
-    "simulate",
-    "power",
-    "paper",
-]
+COMMANDS = {
+    "From genotypes to a variant": ["scan"],
+    "Before and after a scan": ["check", "merge", "report", "plot"],
+    "In another cohort": ["founder", "replicate"],
+    "Planning a study": ["simulate", "power"],
+    "Other analyses": ["twins", "paper"],
+}
 
 INTERRUPTED = 130  # the shell's status for SIGINT
 
@@ -56,9 +52,17 @@ def _root(
     """Map untyped founder mutations from case-control genotypes."""
 
 
+class _Grouped(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading, names in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(10), self.commands[name].get_short_help_str(100)) for name in names])
+
+
 def build_app() -> typer.Typer:
     """The command with all its subcommands. Help is plain text, which takes half the time of rich's."""
     app = typer.Typer(
+        cls=_Grouped,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -66,7 +70,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback(add_help_option=False)(_root)
-    for name in COMMANDS:
+    for name in chain(*COMMANDS.values()):
         app.command(name)(getattr(import_module(f"{__package__}.{name}"), name))
     return app
 
@@ -104,11 +108,14 @@ def main() -> None:
     # Parallelism is ours, above the kernels; BLAS would otherwise start a thread a core as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's time limit acts as Ctrl-C
-    status = run()
+    with ExitStack() as cleanup:
+        with suppress(OSError):  # all temporary files go in one folder, so that none depends on Python's own exit
+            scratch = tempfile.TemporaryDirectory(prefix="retroarg-", ignore_cleanup_errors=True)
+            tempfile.tempdir = cleanup.enter_context(scratch)
+        status = run()
     if status == INTERRUPTED:
         typer.echo("Interrupted.", err=True)
     # A normal exit would wait for any threads that are inside kernels, then spend half a second taking Numba apart.
-    atexit._run_exitfuncs()  # removes temporary files
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):  # closed by the other end of a pipe, or from the start
             stream.flush()

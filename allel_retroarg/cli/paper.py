@@ -4,10 +4,16 @@ from typing import Annotated
 
 import typer
 
-from allel_retroarg.cli.design import check_targets, option
-from allel_retroarg.cli.power import ReplicatesOption, ThreadsOption, print_power
+from allel_retroarg.cli.options import (
+    OutOption,
+    QuietOption,
+    ReplicatesOption,
+    ThreadsOption,
+    option,
+)
+from allel_retroarg.cli.power import print_power
 from allel_retroarg.cli.progress import progress_bar
-from allel_retroarg.cli.scan import OutOption
+from allel_retroarg.files import check_targets, prefixed
 
 
 def paper(
@@ -15,15 +21,18 @@ def paper(
     replicates: ReplicatesOption = 100,
     seed: Annotated[int, option("S", "Of the studies and their relabellings.")] = 2007,
     threads: ThreadsOption = None,
+    quiet: QuietOption = False,
 ) -> None:
     """Redraw figures 6, 7 and 8 and table 1 of Hartman and Hössjer (2007)."""
     from allel_retroarg.export.power_files import PAPER_ENDINGS, write_reproduction
     from allel_retroarg.simulation import reproduce
 
-    check_targets(out, PAPER_ENDINGS)
-    with progress_bar("Simulating") as report:
+    check_targets(prefixed(out, ending) for ending in PAPER_ENDINGS)
+    with progress_bar("Simulating", quiet) as report:
         result = reproduce(replicates=replicates, seed=seed, threads=threads, progress=report)
         written = write_reproduction(result, out)
+    if quiet:
+        return
     typer.echo("Figure 6. The highest score of each study, whose locus is at 0.36:")
     for study, scans in result.curves:
         places = {name: (scan.peaks["top_pos"][0] - 1) / (study.pos[-1] - 1) for name, scan in scans.items()}

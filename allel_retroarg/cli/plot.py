@@ -7,7 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from allel_retroarg.cli.report import GenesOption, PrefixArgument
+from allel_retroarg.cli.options import (
+    GenesOption,
+    PrefixArgument,
+    QuietOption,
+    option,
+    print_written,
+)
 from allel_retroarg.errors import InputError
 
 
@@ -23,7 +29,7 @@ class Kind(StrEnum):
 
 def plot(
     prefix: PrefixArgument,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The figure to write: .png, .pdf or .svg.")],
+    out: Annotated[Path, option("FILE", "The figure to write: .png, .pdf or .svg.", "--out", "-o")],
     kind: Annotated[
         Kind | None,
         typer.Option(help="What to draw. By default a region if one or a peak is given, else the overview."),
@@ -38,6 +44,7 @@ def plot(
         bool | None, typer.Option("--carriers/--no-carriers", help="Stack the carriers under a region. On with --peak.")
     ] = None,
     dpi: Annotated[int, typer.Option(metavar="N", help="Dots per inch of a PNG.")] = 300,
+    quiet: QuietOption = False,
 ) -> None:
     """Draw a region, the genome, the carriers or a QQ plot from saved results."""
     from inspect import signature
@@ -61,4 +68,4 @@ def plot(
         options["genes"] = read_genes(genes)
     inputs = input_paths(result, [genes] if genes else [])
     export.write_figure(partial(draw, result, **options), out, dpi=dpi, inputs=inputs)
-    typer.echo(f"Wrote {out}")
+    print_written([out], quiet)

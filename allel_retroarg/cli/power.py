@@ -6,16 +6,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from allel_retroarg.cli.design import DEFAULT_CASES, Design, check_targets, numbers, option
+from allel_retroarg.cli.design import DEFAULT_CASES, Design
 from allel_retroarg.cli.inputs import with_inputs
+from allel_retroarg.cli.options import (
+    OptionalOut,
+    PermutationsOption,
+    QuietOption,
+    ReplicatesOption,
+    SeedOption,
+    ThreadsOption,
+    WindowOption,
+    numbers,
+    option,
+    print_written,
+)
 from allel_retroarg.cli.progress import progress_bar
 from allel_retroarg.errors import InputError
+from allel_retroarg.files import check_targets, prefixed
 
 if TYPE_CHECKING:
     from allel_retroarg.simulation import Power, SampleSize
-
-ReplicatesOption = Annotated[int, option("N", "Studies simulated for each estimate of power.")]
-ThreadsOption = Annotated[int | None, option("N", "By default, all cores.")]
 
 
 @with_inputs
@@ -32,13 +42,14 @@ def power(
     ] = "founder,single_marker,golden",
     alpha: Annotated[float, option("LEVEL", "The region-wide significance level.")] = 0.05,
     replicates: ReplicatesOption = 100,
-    permutations: Annotated[int, option("Q", "Relabellings behind each p-value.")] = 1000,
-    window: Annotated[int | None, option("L", "Markers in the window of clod, lod and plod.")] = None,
+    permutations: PermutationsOption = 1000,
+    window: WindowOption = None,
     phased: Annotated[bool, typer.Option("--phased", help="Let the methods see the true phase.")] = False,
     oracle: Annotated[bool, typer.Option("--oracle", help="Give them the true model and frequencies.")] = False,
-    seed: Annotated[int | None, option("S", "By default chosen and shown.")] = None,
+    seed: SeedOption = None,
     threads: ThreadsOption = None,
-    out: Annotated[str | None, option("PREFIX", "Also write tables and a figure as PREFIX.*.", "--out", "-o")] = None,
+    out: OptionalOut = None,
+    quiet: QuietOption = False,
 ) -> None:
     """Estimate the power of a planned study, or the size that it needs, by simulation."""
     from allel_retroarg import simulation
@@ -49,7 +60,7 @@ def power(
     if out is not None:
         from allel_retroarg.export.power_files import POWER_ENDINGS, write_power
 
-        check_targets(out, POWER_ENDINGS, design.paths())
+        check_targets([prefixed(out, ending) for ending in POWER_ENDINGS], design.paths())
     names = list(dict.fromkeys(name.strip().lower().replace("-", "_") for name in methods.split(",")))
     Trial(names, permutations, window)  # a search for one method must not end in the refusal of the next
     listed = {"cases": cases, "controls": controls, "people": people}
@@ -65,7 +76,7 @@ def power(
     options |= {"alpha": alpha, "replicates": replicates, "permutations": permutations, "seed": choose_seed(seed)}
     options |= {"phased": phased, "oracle": oracle, "threads": threads}
     needed: list[SampleSize] = []
-    with progress_bar("Simulating") as options["progress"]:
+    with progress_bar("Simulating", quiet) as options["progress"]:
         if target_power is None:
             options |= sizes if people else {"cases": DEFAULT_CASES} | sizes
             result = simulation.power(model, methods=names, window=window, **options)
@@ -77,13 +88,14 @@ def power(
                 needed.append(simulation.sample_size(model, target_power, method=name, **own, **options))
             result = replace(needed[0].power, studies=pl.concat(size.power.studies for size in needed))
     written = [] if out is None else write_power(result, out, inputs=design.paths())
+    if quiet and written:
+        return
     print_power(result)
     for size in needed:
         split = "" if size.cases is None else f": {size.cases:,} cases and {size.controls:,} controls"
         interval = f"95% interval {size.people_low:,}-{size.people_high:,}"
         typer.echo(f"For power {size.target:g}, {size.method} needs {size.people:,} people ({interval}){split}.")
-    if written:
-        typer.echo(f"Wrote {', '.join(map(str, written))}")
+    print_written(written)
 
 
 def _sizes(name: str, text: str) -> list[float]:

@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from allel_retroarg.cli.design import option
 from allel_retroarg.cli.inputs import Inputs, with_inputs
+from allel_retroarg.cli.options import (
+    OutOption,
+    PermutationsOption,
+    QuietOption,
+    SeedOption,
+)
 from allel_retroarg.cli.progress import progress_bar
-from allel_retroarg.cli.scan import OutOption, QuietOption
 from allel_retroarg.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,8 +40,8 @@ def replicate(
     arguments: Arguments,
     out: OutOption,
     no_pheno: Annotated[bool, typer.Option("--no-pheno", help="Only find the carriers; read no phenotype.")] = False,
-    permutations: Annotated[int, option("Q", "Relabellings behind the p-value.")] = 9999,
-    seed: Annotated[int | None, option("S", "Of the relabellings; by default chosen and recorded.")] = None,
+    permutations: PermutationsOption = 9999,
+    seed: SeedOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Find a saved founder haplotype's carriers in another cohort, and test it there."""

@@ -2,27 +2,37 @@
 
 import os
 import re
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from allel_retroarg.cli.design import option
 from allel_retroarg.cli.inputs import Inputs, with_inputs
+from allel_retroarg.cli.options import (
+    BigwigOption,
+    FiguresOption,
+    GenesOption,
+    GwasOption,
+    OutOption,
+    PermutationsOption,
+    QuietOption,
+    SeedOption,
+    ThreadsOption,
+    WindowOption,
+    option,
+)
 from allel_retroarg.cli.progress import progress_bar
-from allel_retroarg.cli.report import BigwigOption, FiguresOption, GenesOption, GwasOption
 from allel_retroarg.errors import InputError
+from allel_retroarg.files import prefixed
 
 if TYPE_CHECKING:
     from allel_retroarg.engine.result import ScanResult
     from allel_retroarg.model.penetrance import Model
-
-OutOption = Annotated[str, typer.Option("--out", "-o", metavar="PREFIX", help="Results are written as PREFIX.*.")]
-QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress bar or summary.")]
 
 _LEFT_TO_CHECK = ("Genotypes", "Calls", "Relatives", "Estimate")  # faults in these are warned of
 
@@ -32,7 +42,7 @@ def scan(
     inputs: Inputs,
     out: OutOption,
     method: Annotated[str, option("M", "founder, clod, or the published lod and plod.")] = "founder",
-    window: Annotated[int | None, option("L", "Markers in the window of clod, lod and plod.")] = None,
+    window: WindowOption = None,
     subset_size: Annotated[int | None, option("N", "People in each of plod's subsets; pairs by default.")] = None,
     disease_frequency: Annotated[float | None, option("P", "Model: the mutation's allele frequency.")] = None,
     penetrance: Annotated[str | None, option("A,B,C", "Model: the risks with 0, 1 and 2 copies.")] = None,
@@ -42,11 +52,11 @@ def scan(
     condition_peak: Annotated[
         list[str] | None, option("PREFIX[:N]", "Hold the carriers of a saved run's peak N (or 1) fixed. Repeatable.")
     ] = None,
-    permutations: Annotated[int, option("Q", "Relabellings behind the p-values; 0 for scores only.")] = 1000,
+    permutations: PermutationsOption = 1000,
     refine: Annotated[int, option("Q", "The most relabellings for a peak's pointwise p-value.")] = 0,
     fine_map: Annotated[bool, typer.Option(help="Separate signals, and find their intervals and carriers.")] = True,
-    seed: Annotated[int | None, option("S", "Of the relabellings; by default chosen and recorded.")] = None,
-    threads: Annotated[int | None, option("N", "By default, all cores.")] = None,
+    seed: SeedOption = None,
+    threads: ThreadsOption = None,
     scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler's workers.")] = None,
     checkpoint: Annotated[bool, typer.Option(help="Keep finished chunks in PREFIX.checkpoint until the end.")] = True,
     genes: GenesOption = None,
@@ -72,10 +82,13 @@ def scan(
     conditions = [*(condition or ()), *(export.read_results(run).copies(peak) for run, peak in earlier)]
     gene_table = read_genes(genes) if genes else None
 
-    with _checkpoints(out, checkpoint) as folder, progress_bar("Reading", quiet) as report:
-        # Dask's workers may not see this machine's temporary folder, but they share the one for results.
-        shared = next(filter(Path.is_dir, Path(out).expanduser().absolute().parents)) if scheduler else None
-        study = inputs.read(shared, lambda markers: report(0, None, f"Reading: {markers:,} markers"))
+    # Dask's workers may not see this machine's temporary folder, but they share the one for results.
+    shared = next(filter(Path.is_dir, Path(out).expanduser().absolute().parents)) if scheduler else None
+    scratch = tempfile.TemporaryDirectory(prefix=".retroarg-", dir=shared) if shared else nullcontext()
+    with _checkpoints(out, checkpoint) as folder, scratch as work_dir, progress_bar("Reading", quiet) as report:
+        study = inputs.read(
+            Path(work_dir) if work_dir else None, lambda markers: report(0, None, f"Reading: {markers:,} markers")
+        )
         if figures and threads > 1:  # the kernels release the GIL, so matplotlib can load meanwhile
             threading.Thread(target=export.warm_up).start()
         result = scan_study(
@@ -130,7 +143,6 @@ def _saved_peak(name: str) -> tuple[str, int]:
 def _checkpoints(prefix: str, wanted: bool) -> Iterator[Path | None]:
     """Yield the folder for finished chunks. It stays after an interruption or a failure of the machine."""
     from allel_retroarg.engine.checkpoint import remove_checkpoints
-    from allel_retroarg.export.results import prefixed
 
     if not wanted:
         yield None
@@ -142,10 +154,8 @@ def _checkpoints(prefix: str, wanted: bool) -> Iterator[Path | None]:
     try:
         yield folder
     except InputError:
-        if made:  # a mistake leaves nothing new behind, and costs no earlier run its chunks
-            remove_checkpoints(folder)
-        with suppress(OSError):
-            for parent in made[1:]:
-                parent.rmdir()
+        for path in made:  # a mistake leaves no empty folder behind, and costs no chunk
+            with suppress(OSError):
+                path.rmdir()
         raise
     remove_checkpoints(folder)

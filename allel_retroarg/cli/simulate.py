@@ -5,9 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-from allel_retroarg.cli.design import DEFAULT_CASES, Design, check_targets, option
+from allel_retroarg.cli.design import DEFAULT_CASES, Design
 from allel_retroarg.cli.inputs import with_inputs
-from allel_retroarg.cli.scan import OutOption, QuietOption
+from allel_retroarg.cli.options import (
+    OutOption,
+    QuietOption,
+    SeedOption,
+    option,
+    print_written,
+)
+from allel_retroarg.files import check_targets
 
 
 @with_inputs
@@ -17,7 +24,7 @@ def simulate(
     cases: Annotated[int | None, option("N", "Default: 500.")] = None,
     controls: Annotated[int | None, option("N", "Default: as many as cases.")] = None,
     people: Annotated[int | None, option("N", "A random sample instead, as for a quantitative trait.")] = None,
-    seed: Annotated[int | None, option("S", "By default chosen and recorded.")] = None,
+    seed: SeedOption = None,
     phased: Annotated[bool, typer.Option("--phased", help="Write the true phase in the VCF.")] = False,
     ibd: Annotated[bool, typer.Option("--ibd", help="Also write the IBD regions, PREFIX.ibd.tsv.")] = False,
     trees: Annotated[bool, typer.Option("--trees", help="Also write a tskit tree sequence, PREFIX.trees.")] = False,
@@ -30,7 +37,7 @@ def simulate(
 
     model, extras = design.model(), {"ibd": ibd, "trees": trees, "figure": figure}
     paths = simulation_paths(out, **extras)
-    check_targets(out, paths, design.paths())
+    check_targets(paths.values(), design.paths())
     if people is None:
         cases = DEFAULT_CASES if cases is None else cases
         controls = cases if controls is None else controls
@@ -45,7 +52,7 @@ def simulate(
     typer.echo(f"Simulated {who} at {where} ({study.cm[-1] - study.cm[0]:.3g} cM), with seed {study.seed}.")
     carriers = f"{(study.copies > 0).sum():,} people carry the mutation, at {chrom}:{study.locus or 0:,}."
     typer.echo("There is no disease locus." if study.locus is None else carriers)
-    typer.echo(f"Wrote {', '.join(map(str, written))}")
+    print_written(written)
     vcf, sheet, genetic_map = (str(paths[ending]) for ending in ("vcf.gz", "pheno.tsv", "map"))
     command = ["retroarg", "scan", vcf, "--pheno", sheet, "--map", genetic_map, "--out", vcf.removesuffix(".vcf.gz")]
     typer.echo(f"To scan it: {shlex.join(command)}")

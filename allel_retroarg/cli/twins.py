@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from allel_retroarg.cli.design import numbers, option
+from allel_retroarg.cli.options import (
+    OptionalOut,
+    QuietOption,
+    numbers,
+    option,
+    print_written,
+)
 from allel_retroarg.errors import InputError
+from allel_retroarg.files import write_files
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,7 +24,6 @@ if TYPE_CHECKING:
     from allel_retroarg.ascertainment import Fit
     from allel_retroarg.readers.sheets.twins import TwinSheet
 
-_ENDINGS = ("estimates.tsv", "tests.tsv")
 _COMPONENTS = ("A", "C", "D", "E", "h2", "c2", "d2", "e2")
 _SHARED = {"prevalence", "thresholds", "ascertainment", "pi", "above", "below", "nonnegative"}
 _FLAGS = {"nonnegative": "--allow-negative", "ordinal": "--ordinal or --continuous"}
@@ -52,12 +58,12 @@ def twins(
     allow_negative: Annotated[bool, typer.Option("--allow-negative", help="Let A, C and D go below 0.")] = False,
     intervals: Annotated[str | None, option("A,B", "Estimates to profile, all or none. Default: components.")] = None,
     level: Annotated[float, option("P", "The intervals' coverage.")] = 0.95,
-    out: Annotated[
-        str | None, option("PREFIX", "Also write PREFIX.estimates.tsv and .tests.tsv.", "--out", "-o")
-    ] = None,
+    out: OptionalOut = None,
+    quiet: QuietOption = False,
 ) -> None:
     """Fit ACE and its relatives to twins, corrected for how they were ascertained."""
     from allel_retroarg.ascertainment import fit_twins
+    from allel_retroarg.export.tables import format_table
     from allel_retroarg.readers.options import names
     from allel_retroarg.readers.sheets.twins import TwinSheet, parse_counts
 
@@ -86,10 +92,11 @@ def twins(
         except InputError as error:
             raise sheet.locate(error) from None
     estimates, tests = _estimates(fit, names(intervals), level), _tests(fit, run, weight is not None)
-    written = [] if out is None else _write(out, (estimates, tests), [file] if file else [])
-    _print(fit, note, estimates, tests, level)
-    if written:
-        typer.echo(f"Wrote {', '.join(map(str, written))}")
+    files = {"estimates.tsv": format_table(estimates), "tests.tsv": format_table(tests)}
+    written = [] if out is None else write_files(out, files, [file] if file else [])
+    if not (quiet and written):
+        _print(fit, note, estimates, tests, level)
+        print_written(written)
 
 
 def _shares(text: str) -> list[float]:
@@ -151,18 +158,6 @@ def _tests(fit: "Fit", run: Callable[..., "Fit"], weighted: bool) -> "pl.DataFra
     models = ["".join(kept) + "E" for size in reversed(range(len(familial))) for kept in combinations(familial, size)]
     simpler = (run(model=name, allow_unidentified=True) for name in models if name != "DE")
     return fit.compare(*(other for other in simpler if other.identified))
-
-
-def _write(prefix: str, tables: Sequence["pl.DataFrame"], inputs: Sequence[Path]) -> list[Path]:
-    from allel_retroarg.export.results import prefixed
-    from allel_retroarg.export.tables import format_table
-    from allel_retroarg.files import staged
-
-    paths = [prefixed(prefix, ending) for ending in _ENDINGS]
-    with staged(inputs) as stage:
-        for path, table in zip(paths, tables, strict=True):
-            stage(path).write_bytes(format_table(table))
-    return paths
 
 
 def _print(fit: "Fit", note: str, estimates: "pl.DataFrame", tests: "pl.DataFrame", level: float) -> None:

@@ -51,7 +51,7 @@ class Checkpoint:
             logger.warning("%s holds chunks of a run with other people or options. They are not used.", folder)
 
     def save(self, index: int, digest: str, scores: Scores) -> None:
-        with staged() as stage:
+        with staged(guarded=False) as stage:
             np.savez(stage(self._path(index, digest)), **vars(scores))
         if self.digests.get(index, digest) != digest:
             self._path(index, self.digests[index]).unlink(missing_ok=True)

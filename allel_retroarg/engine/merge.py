@@ -10,15 +10,17 @@ import polars as pl
 from allel_retroarg.engine.assemble import assemble
 from allel_retroarg.engine.peaks import Findings, list_peaks
 from allel_retroarg.engine.result import ScanResult
-from allel_retroarg.errors import InputError
+from allel_retroarg.errors import InputError, listing
+from allel_retroarg.model.contigs import contig_key
 
 _MUST_AGREE = ("method", "window", "model", "subsets", "permutations", "seed", "refine", "fine_map")
 
 
-def merge(results: Iterable[ScanResult], *, names: Sequence[str] | None = None) -> ScanResult:
+def merge(results: Iterable[ScanResult], *, names: Sequence[str] | None = None, partial: bool = False) -> ScanResult:
     """One result, with family-wise p-values over all the contigs, from scans of the same people, options and seed.
 
     Contigs come in the order of the genotype file's header, or failing that by number. `names` are for messages.
+    A contig whose scan seems to be missing is refused, unless `partial` says that this is meant.
     """
     parts = list(results)
     if not parts:
@@ -26,6 +28,11 @@ def merge(results: Iterable[ScanResult], *, names: Sequence[str] | None = None) 
     names = names or [f"scan {k + 1}" for k in range(len(parts))]
     _check_agreement(parts, names)
     owner = _owners(parts, names)
+    if not partial and (missing := _missing(list(owner), parts)):
+        raise InputError(
+            f"No scan holds contig {listing(missing, 12)}, so the p-values would not be genome-wide. Run what is "
+            "missing and add it, or give --partial (in Python, partial=True) if it is left out on purpose."
+        )
     contigs = _in_order(list(owner), parts)
     parts = [parts[k] for k in dict.fromkeys(owner[name] for name in contigs)]
 
@@ -73,6 +80,19 @@ def _owners(parts: Sequence[ScanResult], names: Sequence[str]) -> dict[str, int]
                     "Give each contig once, scanned whole in one run."
                 )
     return owner
+
+
+def _missing(contigs: list[str], parts: Sequence[ScanResult]) -> list[str]:
+    """The inputs' contigs that no part holds. With a file for each, only a gap in their numbers can tell."""
+    inputs = [list(part.audit.get("genotypes", {}).get("contigs", ())) for part in parts]
+    expected = {contig_key(name): name for names in inputs for name in names}
+    held = {contig_key(name) for name in contigs}
+    numbers = [int(key) for key in held if key.isdecimal() and len(key) < 3]
+    from_files = all("genotypes" in part.audit for part in parts)
+    one_input = any(held <= set(map(contig_key, names)) for names in inputs)
+    if from_files and not one_input and 2 * len(numbers) > max(numbers, default=0):
+        expected = {str(k): str(k) for k in range(1, max(numbers))} | expected
+    return [name for key, name in expected.items() if key not in held]
 
 
 def _in_order(contigs: list[str], parts: Sequence[ScanResult]) -> list[str]:

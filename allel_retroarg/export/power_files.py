@@ -8,9 +8,8 @@ import polars as pl
 
 from allel_retroarg.export.figures.files import render
 from allel_retroarg.export.figures.power import plot_power_study, plot_score_curves
-from allel_retroarg.export.results import prefixed
 from allel_retroarg.export.tables import format_table
-from allel_retroarg.files import PathLike, staged
+from allel_retroarg.files import PathLike, write_files
 from allel_retroarg.simulation.paper import Reproduction
 from allel_retroarg.simulation.planning import Power
 
@@ -21,7 +20,8 @@ PAPER_ENDINGS = ("figure6.png", "figure7.png", "figure8.png", "table1.tsv", "roc
 def write_power(result: Power, prefix: PathLike, *, inputs: Iterable[PathLike] = ()) -> list[Path]:
     """Write PREFIX.power.tsv, .roc.tsv, .studies.tsv and .power.png, all or none, and return their paths."""
     tables = map(format_table, (result.table, result.roc(), result.studies))
-    return _write(prefix, POWER_ENDINGS, [*tables, render(partial(plot_power_study, result))], inputs)
+    contents = [*tables, render(partial(plot_power_study, result))]
+    return write_files(prefix, zip(POWER_ENDINGS, contents, strict=True), inputs)
 
 
 def write_reproduction(result: Reproduction, prefix: PathLike, *, dpi: int = 300) -> list[Path]:
@@ -32,12 +32,4 @@ def write_reproduction(result: Reproduction, prefix: PathLike, *, dpi: int = 300
     ]
     roc = pl.concat(r.roc().select(pl.lit(figure).alias("figure"), pl.all()) for figure, r in result.rocs.items())
     contents = [*(render(draw, dpi=dpi) for draw in drawings), format_table(result.table), format_table(roc)]
-    return _write(prefix, PAPER_ENDINGS, contents, ())
-
-
-def _write(prefix: PathLike, endings: Iterable[str], contents: list[bytes], inputs: Iterable[PathLike]) -> list[Path]:
-    paths = [prefixed(prefix, ending) for ending in endings]
-    with staged(inputs) as stage:
-        for path, content in zip(paths, contents, strict=True):
-            stage(path).write_bytes(content)
-    return paths
+    return write_files(prefix, zip(PAPER_ENDINGS, contents, strict=True))

@@ -1,21 +1,20 @@
 """The files that a replication leaves under a prefix."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
 from allel_retroarg import __version__
-from allel_retroarg.export.results import prefixed
 from allel_retroarg.export.tables import format_table
-from allel_retroarg.files import PathLike, staged
+from allel_retroarg.files import PathLike, prefixed, write_files
 from allel_retroarg.finemap.replication.result import Replication
 
 FORMAT_VERSION = 1
+_TABLES, _RECORD = ("replication.tsv", "replication.carriers.tsv", "replication.markers.tsv"), "replication.json"
 
 
 def replication_paths(prefix: PathLike) -> list[Path]:
     """The summary, the carriers, the markers and the record. None has the name of a scan's file."""
-    return [prefixed(prefix, f"replication.{ending}") for ending in ("tsv", "carriers.tsv", "markers.tsv", "json")]
+    return [prefixed(prefix, ending) for ending in (*_TABLES, _RECORD)]
 
 
 def write_replication(result: Replication, prefix: PathLike, *, inputs: Iterable[PathLike] = ()) -> list[Path]:
@@ -29,8 +28,5 @@ def write_replication(result: Replication, prefix: PathLike, *, inputs: Iterable
         "audit": dict(result.audit),
     }
     tables = map(format_table, (result.summary, result.carriers, result.markers))
-    paths, contents = replication_paths(prefix), [*tables, (json.dumps(record, indent=2) + "\n").encode()]
-    with staged([*(entry["path"] for entry in result.audit.get("inputs", ())), *inputs]) as stage:
-        for path, content in zip(paths, contents, strict=True):
-            stage(path).write_bytes(content)
-    return paths
+    inputs = [*(entry["path"] for entry in result.audit.get("inputs", ())), *inputs]
+    return write_files(prefix, zip(_TABLES, tables, strict=True), inputs, (_RECORD, record))

@@ -1,28 +1,29 @@
 """The set of files that a run leaves under one prefix."""
 
-import hashlib
 import json
 import logging
 import math
 import os
 import platform
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from allel_retroarg import __version__
 from allel_retroarg.engine.result import ScanResult
-from allel_retroarg.errors import InputError, OutputError
+from allel_retroarg.errors import InputError
 from allel_retroarg.export import tracks
 from allel_retroarg.export.summary import input_paths
 from allel_retroarg.export.tables import column_types, format_table, parse_table
-from allel_retroarg.files import PathLike, refuse_overwrite, staged
+from allel_retroarg.files import Content, PathLike, check_targets, checksum, prefixed, write_files
 
 logger = logging.getLogger(__name__)
 
@@ -42,19 +43,24 @@ _TRACKS = ("lod.bedgraph", "peaks.bed", "carriers.bed")
 _FIGURES = ("png", "html")
 _BIGWIG = "lod.bw"
 _GWAS = ("gwas", "scan.gwas")
-_SECTIONS = ("versions", "settings", "audit", "contig_lengths", "columns", "outputs")
+_RESTORE = "Restore it, or scan again under another prefix."
 _PACKAGES = ("numpy", "numba", "scipy", "polars", "scikit-allel", "cyvcf2", "bed-reader", "matplotlib")
 
-Stage = Callable[[PathLike], Path]
+
+class _Record(msgspec.Struct):
+    """What `read_results` needs of PREFIX.run.json."""
+
+    versions: dict[str, str]
+    p_value: float | None
+    settings: dict[str, Any]
+    audit: dict[str, Any]
+    contig_lengths: dict[str, int]
+    columns: dict[str, dict[str, str]]
+    outputs: dict[str, str]
 
 
-def prefixed(prefix: PathLike, ending: str) -> Path:
-    """PREFIX.ending. The prefix may hold dots, but must end in a name."""
-    text = os.path.expanduser(prefix)
-    if os.path.basename(text) in ("", ".", ".."):
-        example = os.path.join(text, "study")
-        raise InputError(f"{text!r} is a folder, not a prefix of file names. Add a name, as in {example}.")
-    return Path(f"{text}.{ending}")
+class _Version(msgspec.Struct):
+    format_version: int
 
 
 def output_paths(prefix: PathLike, *, figures: bool = True, bigwig: bool = False, gwas: bool = False) -> list[Path]:
@@ -67,25 +73,14 @@ def check_outputs(
     prefix: PathLike, inputs: Iterable[PathLike] = (), *, figures: bool = True, bigwig: bool = False, gwas: bool = False
 ) -> None:
     """Raise now what `write_results` would raise after the scan. Nothing is left on disk."""
-    targets = output_paths(prefix, figures=figures, bigwig=bigwig, gwas=gwas)
-    refuse_overwrite(targets, inputs)
+    check_targets(output_paths(prefix, figures=figures, bigwig=bigwig, gwas=gwas), inputs)
     if bigwig:
         tracks.require_bigwig()
-    folder = next(parent for parent in targets[0].absolute().parents if os.path.exists(parent))
-    try:
-        with tempfile.TemporaryDirectory(prefix=".retroarg-", dir=folder) as scratch:
-            Path(scratch, max((target.name for target in targets), key=len)).touch()
-    except OSError as error:
-        raise OutputError(f"{prefix}: cannot write in {folder} ({error.strerror}). Choose another prefix.") from error
-
-
-def _checksum(content: bytes) -> str:
-    return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
 def _views(
-    result: ScanResult, name: str, genes: pl.DataFrame | None, figures: bool, gwas: bool, version: str = __version__
-) -> Iterator[tuple[str, str | bytes]]:
+    result: ScanResult, name: str, genes: pl.DataFrame | None, figures: bool, bigwig: bool, gwas: bool, version: str
+) -> Iterator[tuple[str, Content]]:
     """(ending, content) of the files that can be made again from the tables."""
     texts = tracks.bedgraph(result, f"{name} LOD"), tracks.peaks_bed(result), tracks.carriers_bed(result)
     yield from zip(_TRACKS, texts, strict=True)
@@ -95,41 +90,8 @@ def _views(
         from allel_retroarg.export.page import overview_and_page  # matplotlib loads only when needed
 
         yield from zip(_FIGURES, overview_and_page(result, name, genes, version), strict=True)
-
-
-def _store(stage: Stage, prefix: PathLike, files: Iterable[tuple[str, str | bytes]]) -> dict[str, str]:
-    """Stage each (ending, content), and return the checksums by ending."""
-    checksums = {}
-    for ending, content in files:
-        data = content.encode(errors="replace") if isinstance(content, str) else content
-        stage(prefixed(prefix, ending)).write_bytes(data)
-        checksums[ending] = _checksum(data)
-    return checksums
-
-
-def _publish(
-    result: ScanResult,
-    prefix: PathLike,
-    record: dict[str, Any],
-    files: Iterable[tuple[str, str | bytes]],
-    bigwig: bool,
-    inputs: list[PathLike],
-) -> list[str]:
-    """Write `files`, the bigWig and last the record, all or nothing. Returns their endings."""
-    with staged(inputs) as stage:
-        checksums = _store(stage, prefix, files)
-        if bigwig:
-            temporary = stage(prefixed(prefix, _BIGWIG))
-            tracks.store_bigwig(result, temporary)
-            checksums[_BIGWIG] = _checksum(temporary.read_bytes())
-        _store(stage, prefix, [(_RECORD, _json(record | {"outputs": record["outputs"] | checksums}))])
-    return [*checksums, _RECORD]
-
-
-def _json(record: Mapping[str, Any]) -> str:
-    """Strict JSON, which has no NaN or infinity: they become null."""
-    loose = json.dumps(record, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
-    return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2) + "\n"
+    if bigwig:
+        yield _BIGWIG, partial(tracks.store_bigwig, result)
 
 
 def _versions() -> dict[str, str]:
@@ -157,10 +119,6 @@ def write_results(
     """
     inputs = input_paths(result, inputs)
     check_outputs(prefix, inputs, figures=figures, bigwig=bigwig, gwas=gwas)
-    earlier: Mapping[str, str] = {}
-    with suppress(InputError):
-        earlier = _read_record(prefix)["outputs"]
-
     frames = {field: getattr(result, field) for field in _TABLES}
     frames["maxima"] = pl.DataFrame(
         {column: np.asarray(getattr(result, field), np.float64) for field, column in _MAXIMA.items()}
@@ -174,29 +132,14 @@ def write_results(
         "audit": dict(result.audit),
         "contig_lengths": dict(result.contig_lengths),
         "columns": {_TABLES[field]: column_types(frame) for field, frame in frames.items()},
-        "outputs": {},
     }
-
-    def files() -> Iterator[tuple[str, str | bytes]]:
-        yield from ((_TABLES[field], format_table(frame)) for field, frame in frames.items())
-        yield from _views(result, os.path.basename(prefix), genes, figures, gwas)
-
-    written = _publish(result, prefix, record, files(), bigwig, inputs)
-    for ending in (*_FIGURES, _BIGWIG, *_GWAS):
-        if ending not in written:
-            _remove_stale(prefixed(prefix, ending), earlier.get(ending), inputs)
-    return [prefixed(prefix, ending) for ending in written]
-
-
-def _remove_stale(path: Path, checksum: str | None, inputs: list[PathLike]) -> None:
-    """Remove a file only if it is, byte for byte, the earlier run's: any other may be the user's own work."""
-    if path.is_file():
-        with suppress(OSError):
-            refuse_overwrite([path], inputs)
-            if _checksum(path.read_bytes()) == checksum:
-                path.unlink()
-                return
-        logger.warning("%s is not from this run, and was left as it is.", path)
+    tables = ((_TABLES[field], format_table(frame)) for field, frame in frames.items())
+    views = _views(result, os.path.basename(prefix), genes, figures, bigwig, gwas, __version__)
+    written = write_files(prefix, chain(tables, views), inputs, (_RECORD, record))
+    for path in output_paths(prefix, bigwig=True, gwas=True):
+        if path not in written and path.is_file():
+            logger.warning("%s is not from this run, and was left as it is.", path)
+    return written
 
 
 def redraw(
@@ -213,8 +156,9 @@ def redraw(
     inputs = input_paths(result, inputs)
     check_outputs(prefix, inputs, bigwig=bigwig, gwas=gwas)
     record = _read_record(prefix)
-    views = _views(result, os.path.basename(prefix), genes, True, gwas, record["versions"].get("allel_retroarg", ""))
-    return [prefixed(prefix, ending) for ending in _publish(result, prefix, record, views, bigwig, inputs)]
+    version = record["versions"].get("allel_retroarg", "")
+    views = _views(result, os.path.basename(prefix), genes, True, bigwig, gwas, version)
+    return write_files(prefix, views, inputs, (_RECORD, record))
 
 
 def prefix_of(name: PathLike) -> str:
@@ -240,13 +184,12 @@ def _read_record(prefix: PathLike) -> dict[str, Any]:
     content = _read(path)
     try:
         record = json.loads(content)
-        version = record["format_version"]
-        if version == FORMAT_VERSION:
-            parts = {key: dict(record[key]) for key in _SECTIONS}
-            return record | parts | {"p_value": math.nan if record["p_value"] is None else float(record["p_value"])}
-    except (ValueError, KeyError, TypeError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path}: is not a whole record of a scan ({cause}). Restore it, or scan again.") from error
+        version = msgspec.convert(record, _Version).format_version
+        if 1 <= version <= FORMAT_VERSION:
+            msgspec.convert(record, _Record)
+            return record
+    except ValueError as error:
+        raise InputError(f"{path}: is not a whole record of a scan ({error}). {_RESTORE}") from error
     raise InputError(
         f"{path}: has format version {version}, and allel_retroarg {__version__} reads version {FORMAT_VERSION}. "
         "Upgrade allel_retroarg."
@@ -258,13 +201,12 @@ def _read_table(prefix: PathLike, ending: str, record: Mapping[str, Any]) -> pl.
     content = _read(path)
     with suppress(pl.exceptions.PolarsError, KeyError, AttributeError, TypeError):
         frame = parse_table(content, record["columns"][ending])
-        checksum = record["outputs"][ending]
         # The second test lets through a copy whose line ends or quotes changed, but not its values.
-        if _checksum(content) == checksum or _checksum(format_table(frame)) == checksum:
+        if (listed := record["outputs"][ending]) == checksum(content) or listed == checksum(format_table(frame)):
             return frame
     raise InputError(
         f"{path}: is not the table that {prefixed(prefix, _RECORD).name} records: it was cut, edited, saved by a "
-        "spreadsheet or written by another run. Restore it, or scan again."
+        f"spreadsheet or written by another run. {_RESTORE}"
     )
 
 
@@ -274,5 +216,6 @@ def read_results(prefix: PathLike) -> ScanResult:
     record = _read_record(prefix)
     frames = {field: _read_table(prefix, ending, record) for field, ending in _TABLES.items()}
     maxima = {field: frames["maxima"][column].to_numpy(writable=True) for field, column in _MAXIMA.items()}
-    values: dict[str, Any] = {key: record[key] for key in ("p_value", "settings", "audit", "contig_lengths")}
+    values: dict[str, Any] = {key: record[key] for key in ("settings", "audit", "contig_lengths")}
+    values["p_value"] = math.nan if record["p_value"] is None else float(record["p_value"])
     return ScanResult(**dict(values, **(frames | maxima)))

@@ -1,10 +1,7 @@
 """A simulated study as files that `retroarg scan` reads."""
 
-import json
 import math
-import struct
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -12,33 +9,22 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from Bio.bgzf import BgzfWriter
 
 from allel_retroarg import __version__
 from allel_retroarg.errors import InputError, OutputError
-from allel_retroarg.export.results import prefixed
-from allel_retroarg.files import PathLike, staged
-from allel_retroarg.simulation.parallel import run_all
+from allel_retroarg.files import Content, PathLike, prefixed, write_files
 from allel_retroarg.simulation.study import Simulation
 
 FORMAT_VERSION = 1
-_BGZF_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")  # SAM specification, section 4.1
-_BGZF_TEXT = 0xFF00  # the most text whose block surely fits in 64 KiB
-_BATCH_CALLS = 1 << 19  # formatted and compressed by one task
 
 
 def simulation_paths(
     prefix: PathLike, *, ibd: bool = False, trees: bool = False, figure: bool = False
 ) -> dict[str, Path]:
     """The files that `write_simulation` writes with these options, by their endings."""
-    endings = [
-        "vcf.gz",
-        "pheno.tsv",
-        "map",
-        "truth.json",
-        *["ibd.tsv"] * ibd,
-        *["trees"] * trees,
-        *["arg.png"] * figure,
-    ]
+    extras = [*["ibd.tsv"] * ibd, *["trees"] * trees, *["arg.png"] * figure]
+    endings = ["vcf.gz", "pheno.tsv", "map", "truth.json", *extras]
     return {ending: prefixed(prefix, ending) for ending in endings}
 
 
@@ -67,29 +53,25 @@ def write_simulation(
         side = (pl.col("chromosome") % 2 + 1).alias("haplotype")
         return frame.select(samples.gather(frame["person"]).alias("sample"), side, pl.exclude("person", "chromosome"))
 
-    with staged(inputs) as stage:
-        if figure:
-            from allel_retroarg.export.figures.arg import plot_genealogy
-            from allel_retroarg.export.figures.files import render
+    tables = {
+        "pheno.tsv": pl.DataFrame({"sample": samples, "status": study.phenotype, "copies": study.copies}),
+        "map": pl.DataFrame({"pos": study.pos, "chr": study.markers.chrom, "cM": study.cm}),
+    } | ({"ibd.tsv": named(study.ibd)} if ibd else {})
+    files: dict[str, Content] = {"vcf.gz": partial(_write_vcf, study, samples.to_list(), phased)}
+    files |= {ending: table.write_csv(separator="\t", float_scientific=False) for ending, table in tables.items()}
+    if figure:
+        from allel_retroarg.export.figures.arg import plot_genealogy
+        from allel_retroarg.export.figures.files import render
 
-            stage(paths["arg.png"]).write_bytes(render(partial(plot_genealogy, study)))
-        if trees:
-            _dump(study.to_tskit(), stage(paths["trees"]), paths["trees"])
-        with stage(paths["vcf.gz"]).open("wb") as stream:
-            stream.writelines(_vcf(study, samples.to_list(), phased))
-        tables = {
-            "pheno.tsv": pl.DataFrame({"sample": samples, "status": study.phenotype, "copies": study.copies}),
-            "map": pl.DataFrame({"pos": study.pos, "chr": study.markers.chrom, "cM": study.cm}),
-        } | ({"ibd.tsv": named(study.ibd)} if ibd else {})
-        for ending, table in tables.items():
-            stage(paths[ending]).write_bytes(table.write_csv(separator="\t", float_scientific=False).encode())
-        truth = _truth(study) | {"carriers": named(study.shared).to_dicts(), "breakpoints": study.breakpoints.tolist()}
-        lines = ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in truth.items())
-        stage(paths["truth.json"]).write_text(f"{{\n{lines}\n}}\n", "utf-8")
+        files["arg.png"] = render(partial(plot_genealogy, study))
+    if trees:
+        files["trees"] = partial(_dump, study.to_tskit(), paths["trees"])
+    truth = _truth(study) | {"carriers": named(study.shared).to_dicts(), "breakpoints": study.breakpoints.tolist()}
+    write_files(prefix, files, inputs, ("truth.json", truth))
     return list(paths.values())
 
 
-def _dump(trees: Any, temporary: Path, target: Path) -> None:
+def _dump(trees: Any, target: Path, temporary: Path) -> None:
     import tskit
 
     try:
@@ -120,8 +102,8 @@ def _truth(study: Simulation) -> dict[str, Any]:
     }
 
 
-def _vcf(study: Simulation, samples: list[str], phased: bool) -> Iterator[bytes]:
-    markers, people = study.markers, len(samples)
+def _write_vcf(study: Simulation, samples: list[str], phased: bool, path: Path) -> None:
+    markers = study.markers
     header = [
         "##fileformat=VCFv4.2",
         f"##source=allel_retroarg {__version__} simulate, seed {study.seed}",
@@ -129,32 +111,9 @@ def _vcf(study: Simulation, samples: list[str], phased: bool) -> Iterator[bytes]
         '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
         "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *samples]),
     ]
-    yield _bgzf("\n".join([*header, ""]).encode())
     calls = np.array([b"\t0|0", b"\t0|1", b"\t1|0", b"\t1|1"] if phased else [b"\t0/0", b"\t0/1", b"\t0/1", b"\t1/1"])
-    rows = max(1, _BATCH_CALLS // people)
-
-    def batch(firsts: range, index: int) -> bytes:
-        first = firsts[index]
-        block = study.haplotypes[first : first + rows]
-        cells = calls.view(np.uint32).take(2 * block[..., 0] + block[..., 1])
-        fixed = (
-            f"{markers.chrom}\t{markers.pos[k]}\tm{k + 1}\t{ref}\t{alt}\t.\tPASS\t.\tGT"
-            for k, (ref, alt) in enumerate(markers.alleles[first : first + rows], first)
-        )
-        return _bgzf(b"".join(a.encode() + b.tobytes() + b"\n" for a, b in zip(fixed, cells, strict=True)))
-
-    starts = range(0, len(markers), rows)
-    for group in range(0, len(starts), 256):  # so that the compressed text is not all held at once
-        firsts = starts[group : group + 256]
-        yield from run_all(partial(batch, firsts), len(firsts), None)
-    yield _bgzf_block(b"")
-
-
-def _bgzf(text: bytes) -> bytes:
-    return b"".join(_bgzf_block(text[first : first + _BGZF_TEXT]) for first in range(0, len(text), _BGZF_TEXT))
-
-
-def _bgzf_block(text: bytes) -> bytes:
-    """One block of blocked gzip, which tabix can index. The empty block marks the end of a file."""
-    body = zlib.compress(text, 1, wbits=-15)
-    return _BGZF_HEADER + struct.pack("<H", len(body) + 25) + body + struct.pack("<II", zlib.crc32(text), len(text))
+    with path.open("wb") as file, BgzfWriter(fileobj=file, compresslevel=1) as stream:
+        stream.write("\n".join([*header, ""]).encode())
+        for k, (pos, (ref, alt), pairs) in enumerate(zip(markers.pos, markers.alleles, study.haplotypes, strict=True)):
+            fixed = f"{markers.chrom}\t{pos}\tm{k + 1}\t{ref}\t{alt}\t.\tPASS\t.\tGT".encode()
+            stream.write(fixed + calls.view(np.uint32).take(2 * pairs[:, 0] + pairs[:, 1]).tobytes() + b"\n")

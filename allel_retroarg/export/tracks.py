@@ -17,7 +17,7 @@ import polars as pl
 from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError, OutputError, require
 from allel_retroarg.export.summary import called_carriers, input_paths, is_control, widest_step
-from allel_retroarg.files import PathLike, staged
+from allel_retroarg.files import MARK, PathLike, staged
 
 logger = logging.getLogger(__name__)
 
@@ -166,6 +166,8 @@ def store_bigwig(result: ScanResult, path: Path) -> None:
         raise OutputError(f"{path.name}: bigWig holds positions up to {_BIGWIG_MAX_LENGTH:,}. Use the bedGraph.")
     sizes = {name: min(int(result.contig_lengths.get(name, end)), _BIGWIG_MAX_LENGTH) for name, end in ends.items()}
     pybigtools.open(str(path), "w").write(sizes, cells.iter_rows())
+    with path.open("ab") as file:  # readers go by offsets, and some also want the magic number at the very end
+        file.write(MARK.encode() + b"\x26\xfc\x8f\x88")
     try:
         with pybigtools.open(str(path)) as stored:
             whole = stored.chroms() == sizes and sum(1 for name in sizes for _ in stored.records(name)) == cells.height

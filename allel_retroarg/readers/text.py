@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import chardet
 import polars as pl
-from charset_normalizer import from_bytes
 
 from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.files import PathLike
 
 GZIP_MAGIC = b"\x1f\x8b"
 LARGEST_TEXT = 2**31  # bytes of a sheet, map or list, which are read whole
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _CONTROL = [chr(code) for code in (*range(9), *range(14, 26))]
 
 
@@ -36,12 +36,12 @@ def read_text(path: PathLike) -> str:
         data = (gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file).read(LARGEST_TEXT + 1)
     if len(data) > LARGEST_TEXT:
         raise LimitError(f"{path}: holds more than 2 GiB of text, which is the limit. Cut it down to what is needed.")
-    text = data.decode(errors="replace")
-    if "\ufffd" in text or "\0" in text:  # the detector would take some valid UTF-8, such as minus signs, for cp1252
-        text = str(from_bytes(data, cp_isolation=ENCODINGS).best() or "\0")
+    data = data.removesuffix(b"\x1a")  # the end of a file under DOS
+    encoding = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) or 1)["encoding"]
+    text = data.decode(encoding, "replace") if encoding else "\0"
     if any(character in text for character in _CONTROL):
         raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252. Check the path, or save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").removesuffix("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
 
 
 def split_blanks(text: str, width: int, first_line: int = 1) -> pl.DataFrame:

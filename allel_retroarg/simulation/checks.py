@@ -1,10 +1,10 @@
 """Checks of single parameters, whose errors name the parameter."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
-from allel_retroarg.errors import InputError
+from allel_retroarg.errors import InputError, whole_number
 
 
 def number(name: str, value: Any, least: float, most: float = math.inf, *, open_ends: bool = False) -> float:
@@ -19,7 +19,5 @@ def number(name: str, value: Any, least: float, most: float = math.inf, *, open_
 
 
 def whole(name: str, value: Any, least: int) -> int:
-    """`value` as an int of at least `least`."""
-    if not (isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
+    """As `whole_number`, but sizes and positions may be written like 1e6."""
+    return whole_number(name, int(value) if isinstance(value, float) and value.is_integer() else value, least)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from allel_retroarg.errors import InputError
+from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.model.penetrance import Model
 from allel_retroarg.simulation.checks import number
 
@@ -113,12 +113,14 @@ class History:
     def epochs(self, model: Model, locus: bool, rng: np.random.Generator) -> Epochs:
         """The history from today to the founders, with sizes taken at each epoch's middle; N_M is 0 without a locus."""
         founders, age = self.founder_time(model), float(model.generations)
+        if age > OLDEST_GENERATION:
+            raise LimitError(f"generations is {age:g}, and the limit is {OLDEST_GENERATION:,.0f}. Give a younger age.")
         if locus and founders < age:
             raise InputError(
                 f"founder_generation ({founders:g}) is more recent than the mutation ({age:g} generations). "
                 f"Make it at least {age:g}."
             )
-        last = min(founders, max(OLDEST_GENERATION, age))
+        last = min(founders, OLDEST_GENERATION)
         changing = min(last, 1.01 * max(self._settled(model), age) + 2)
         steps = np.arange(1, SINGLE_GENERATIONS * np.log(max(changing / SINGLE_GENERATIONS, 1.0)))
         end = np.r_[

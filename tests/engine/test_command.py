@@ -110,10 +110,11 @@ def test_an_input_is_protected_before_anything_is_read(folder, capsys):
     assert "is an input and would be overwritten" in capsys.readouterr().err
 
 
-def test_a_fault_found_halfway_leaves_nothing(folder, monkeypatch):
+def test_a_fault_found_halfway_leaves_no_result_and_costs_no_chunk(folder, monkeypatch):
     fail_on_contig_2(monkeypatch, InputError("damaged"))
     assert run([*SCAN, "--out", "results/run"]) == 1
-    assert not new_files(folder)
+    assert [path.name for path in folder.glob("results/*")] == ["run.checkpoint"]
+    assert list(folder.glob("results/run.checkpoint/*/*.npz"))
 
 
 def test_an_interrupted_run_outlives_a_mistake_then_resumes_and_cleans_up(folder, monkeypatch):

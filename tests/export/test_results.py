@@ -141,10 +141,10 @@ def test_a_bad_prefix_is_refused_before_the_scan(tmp_path, name, message):
 @pytest.mark.parametrize(
     ("ending", "change", "message"),
     [
-        ("run.json", lambda text: b'{"format_version": 2}', "format version 2.*Upgrade"),
+        ("run.json", lambda text: b'{"format_version": 9}', "format version 9.*Upgrade"),
         ("run.json", lambda text: text[:200], "not a whole record"),
         ("run.json", lambda text: b"[]", "not a whole record"),
-        ("run.json", lambda text: text.replace(b'"columns"', b'"c"'), "lacks 'columns'"),
+        ("run.json", lambda text: text.replace(b'"columns"', b'"c"'), "missing required field `columns`"),
         ("scan.tsv", lambda text: text[: text.index(b"\n", 900) + 1], "scan.tsv: is not the table"),
         ("scan.tsv", lambda text: text.replace(b"007\t", b"7\t"), "scan.tsv: is not the table"),
         ("peaks.tsv", lambda text: b"", "peaks.tsv: is not the table"),

@@ -13,13 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.export.figures.genome import plot_genome
 from allel_retroarg.export.figures.region import plot_region
 from allel_retroarg.export.figures.style import Canvas
-from allel_retroarg.files import PathLike, staged
+from allel_retroarg.files import MARK, PathLike, staged
 
 FORMATS = ("png", "pdf", "svg")
 DPI = 300
@@ -58,9 +59,11 @@ def render(draw: Callable[..., Axes], kind: str = "png", dpi: int = DPI) -> byte
         if kind == "png":
             canvas.draw()
             pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba(), "raw", "RGBA", 0, 1)
-            pixels.convert("RGB").save(buffer, "png", compress_level=1, dpi=(dpi, dpi))
+            (info := PngInfo()).add_text("Software", MARK)
+            pixels.convert("RGB").save(buffer, "png", compress_level=1, dpi=(dpi, dpi), pnginfo=info)
         else:
-            canvas.figure.savefig(buffer, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
+            metadata = {"Creator": MARK, "Date" if kind == "svg" else "CreationDate": None}
+            canvas.figure.savefig(buffer, format=kind, metadata=metadata)
     return buffer.getvalue()
 
 

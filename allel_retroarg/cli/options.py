@@ -1,0 +1,46 @@
+"""The options that several commands share, each declared once."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from allel_retroarg.errors import InputError
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    """An option that takes a value."""
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+PrefixArgument = Annotated[str, typer.Argument(metavar="PREFIX", help="The --out of an earlier scan.")]
+OutOption = Annotated[str, option("PREFIX", "Results are written as PREFIX.*.", "--out", "-o")]
+OptionalOut = Annotated[str | None, option("PREFIX", "Also write the results as PREFIX.*.", "--out", "-o")]
+QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress, and nothing that the files hold.")]
+ThreadsOption = Annotated[int | None, option("N", "By default, all cores.")]
+SeedOption = Annotated[int | None, option("S", "By default chosen and recorded.")]
+PermutationsOption = Annotated[int, option("Q", "Relabellings behind the p-values.")]
+WindowOption = Annotated[int | None, option("L", "Markers in the window of clod, lod and plod.")]
+ReplicatesOption = Annotated[int, option("N", "Studies simulated for each estimate of power.")]
+GenesOption = Annotated[Path | None, option("FILE", "Genes to draw under each region: GFF3, GTF or BED.", "--genes")]
+BigwigOption = Annotated[
+    bool, typer.Option("--bigwig", help="Also write the LOD as PREFIX.lod.bw. Needs the extra pybigtools.")
+]
+GwasOption = Annotated[
+    bool, typer.Option("--gwas", help="Also write p-values for IGV: PREFIX.gwas (single markers) and PREFIX.scan.gwas.")
+]
+FiguresOption = Annotated[bool, typer.Option("--figures/--no-figures", help="Write PREFIX.png and PREFIX.html.")]
+
+
+def numbers(name: str, text: str) -> list[float]:
+    """The numbers of a list with commas."""
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError as error:
+        raise InputError(f"--{name}: {text!r} is not a number. See --help.") from error
+
+
+def print_written(paths: list[Path], quiet: bool = False) -> None:
+    """Name the files that a command wrote."""
+    if paths and not quiet:
+        typer.echo(f"Wrote {', '.join(map(str, paths))}")
