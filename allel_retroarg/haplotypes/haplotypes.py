@@ -59,6 +59,22 @@ class Haplotypes:
         wide = np.pad(self.alleles, ((0, 0), (0, padded(chromosomes) - chromosomes)), constant_values=2)
         return np.ascontiguousarray(wide.reshape(sites, -1, WIDTH).transpose(1, 0, 2))
 
+    def among(self, people: np.ndarray) -> "Haplotypes":
+        """The same phase in some of the study's people, given by their increasing numbers."""
+        kept = np.isin(self.people, people)
+        alleles = self.alleles.view(np.uint16).compress(kept, axis=1).view(np.uint8)
+        return Haplotypes(self.region.among(people), self.sites, np.searchsorted(people, self.people[kept]), alleles)
+
+    def without(self, marker: int) -> "Haplotypes | None":
+        """The same phase without one marker, given as in `Sites.marker`; None if it is the only one."""
+        others = self.region.marker != marker
+        kept, number = others[self.sites], np.cumsum(others) - 1
+        return (
+            Haplotypes(self.region[others], number[self.sites[kept]], self.people, self.alleles[kept])
+            if kept.any()
+            else None
+        )
+
     def copies(self, sites: np.ndarray) -> np.ndarray:
         """uint8 (sites, people) at any of the region's sites. A missing call is imputed, or drawn by frequency."""
         row = np.searchsorted(self.sites, sites).clip(max=len(self.sites) - 1)

@@ -5,7 +5,7 @@ import numpy as np
 from allel_retroarg.kernels import phase as kernels
 from allel_retroarg.model.genotypes import ABSENT
 
-PASSES = 12
+PASSES = 4
 FILLING_PASSES = 2  # enough when the phase is given and only missing calls are open
 SETTLED = 0.0015  # stop once a pass changes this share of the phase decisions
 CHANGES_PER_CM, CHANGES_PER_SITE = 1.5, 0.001  # of the copied haplotype

@@ -1,4 +1,4 @@
-"""A vector of 32 numbers that lives in registers, for use inside kernels.
+"""A vector of 32 or 128 numbers that lives in registers, for use inside kernels.
 
 Numba vectorises long loops well, but not the short steps of a hidden Markov model. `load` gives a value with NumPy's
 elementwise operators, `min` and `max`; a scalar on the right is cast to the vector's type.
@@ -16,7 +16,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-WIDTH = 32
+WIDTH, WIDE = 32, 128
 intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument
 
 
@@ -26,15 +26,15 @@ def padded(length: int) -> int:
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.width))
 
 
 def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
@@ -42,38 +42,44 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) ->
         return value
     vector = context.get_value_type(lanes)(ir.Undefined)
     first = builder.insert_element(vector, context.cast(builder, value, given, lanes.dtype), ir.IntType(32)(0))
-    return builder.shuffle_vector(first, vector, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return builder.shuffle_vector(first, vector, ir.VectorType(ir.IntType(32), lanes.width)(None))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: Lanes) -> Any:
     kind, index_kind = signature.args[:2]
     array = context.make_array(kind)(context, builder, arguments[0])
     parts = cgutils.unpack_tuple(builder, arguments[1])
     index = [context.cast(builder, part, given, types.intp) for part, given in zip(parts, index_kind, strict=True)]
     pointer = cgutils.get_item_pointer(context, builder, kind, array, index, wraparound=False)
-    return builder.bitcast(pointer, context.get_value_type(Lanes(kind.dtype)).as_pointer())
+    return builder.bitcast(pointer, context.get_value_type(lanes).as_pointer())
 
 
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """The WIDTH elements of a C-ordered array from `index`, a tuple."""
-    if array.layout != "C":
-        return None
+def _loader(width: int) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, index: Any) -> Any:
+        """`width` elements of a C-ordered array from `index`, a tuple."""
+        if array.layout != "C":
+            return None
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=1)
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, signature, arguments, signature.return_type), align=1)
 
-    return Lanes(array.dtype)(array, index), build
+        return Lanes(array.dtype, width)(array, index), build
+
+    return load
+
+
+load, load_wide = _loader(WIDTH), _loader(WIDE)
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, values: Any) -> Any:
     """The inverse of `load`."""
-    if array.layout != "C" or values != Lanes(array.dtype):
+    if array.layout != "C" or values.dtype != array.dtype:
         return None
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
+        builder.store(arguments[2], _address(context, builder, signature, arguments, values), align=1)
 
     return types.void(array, index, values), build
 
@@ -87,25 +93,26 @@ def full(_: Any, value: Any) -> Any:
 
 @intrinsic
 def cast(_: Any, values: Any, dtype: Any) -> Any:
-    """Like `astype`, between integers, or between float32 and non-negative integers below 2**31."""
+    """Like `astype`, between integers, or between float32 and integers that fit an int32."""
     source, target = values.dtype, dtype.instance_type
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        value, kind = arguments[0], context.get_value_type(Lanes(target))
-        words = context.get_value_type(Lanes(types.int32))
-        if isinstance(target, types.Float):
-            return builder.sitofp(builder.zext(value, words), kind)
+        value, kind = arguments[0], context.get_value_type(Lanes(target, values.width))
+        words = context.get_value_type(Lanes(types.int32, values.width))
         if isinstance(source, types.Float):
             return builder.trunc(builder.fptosi(value, words), kind)
-        return builder.zext(value, kind) if target.bitwidth > source.bitwidth else builder.trunc(value, kind)
+        widen = builder.sext if source.signed else builder.zext
+        if isinstance(target, types.Float):
+            return builder.sitofp(widen(value, words), kind)
+        return widen(value, kind) if target.bitwidth > source.bitwidth else builder.trunc(value, kind)
 
-    return Lanes(target)(values, dtype), build
+    return Lanes(target, values.width)(values, dtype), build
 
 
 @intrinsic
 def view(_: Any, values: Any, dtype: Any) -> Any:
     """The same bits as another type of the same size."""
-    lanes = Lanes(dtype.instance_type)
+    lanes = Lanes(dtype.instance_type, values.width)
     return lanes(values, dtype), lambda context, builder, _, given: builder.bitcast(
         given[0], context.get_value_type(lanes)
     )
@@ -151,13 +158,13 @@ def _apply(builder: Any, symbol: str, dtype: Any, left: Any, right: Any) -> Any:
         compare = builder.fcmp_ordered if real else builder.icmp_signed if dtype.signed else builder.icmp_unsigned
         return compare(symbol, left, right)
     if real:
-        return getattr(builder, "f" + symbol)(left, right, flags=("contract",))
+        return getattr(builder, "f" + symbol)(left, right)  # never fused, so that every processor rounds alike
     return getattr(builder, symbol)(left, right)
 
 
 def _result(symbol: str, left: Any, right: Any) -> Lanes | None:
     if isinstance(left, Lanes) and (right == left or isinstance(right, types.Number)):
-        return Lanes(types.boolean) if symbol in (">", "==") else left
+        return Lanes(types.boolean, left.width) if symbol in (">", "==") else left
     return None
 
 
@@ -170,7 +177,7 @@ def _reduction(symbol: str) -> Any:
     @intrinsic
     def reduce(_: Any, values: Any) -> Any:
         def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
-            vector, size = given[0], WIDTH
+            vector, size = given[0], values.width
             while size > 1:  # in halves, so that the order of a sum is fixed
                 size //= 2
                 picks = (ir.VectorType(ir.IntType(32), size)(list(range(at, at + size))) for at in (0, size))

@@ -1,6 +1,5 @@
 """The founder scan as the scheduler sees it: its grid, its units of work and its scores."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -9,18 +8,19 @@ import numpy as np
 
 from allel_retroarg.digest import digest
 from allel_retroarg.haplotypes.haplotypes import haplotypes_of, rows_between, thinned_rows
+from allel_retroarg.haplotypes.landmarks import landmarks
 from allel_retroarg.haplotypes.sites import Sites
 from allel_retroarg.methods.founder.prior import prior_for
+from allel_retroarg.methods.founder.scorer import FounderScorer
 from allel_retroarg.methods.founder.survey import Survey
 from allel_retroarg.methods.protocol import ChunkBounds
 from allel_retroarg.model.penetrance import Model
 from allel_retroarg.null.relabellings import Relabellings
 
 # Counts of markers, after thinning by the map.
-GRID_STEP = 4
-CORE, SMALLEST_CORE, FLANK = 3072, 512, 160
+GRID_REACH, CORE_REACH, FLANK = 2, 600, 160  # see `landmarks`
 FEWEST_POSITIONS = 100
-CORE_CALLS = 2**25  # markers times people in a core, where SMALLEST_CORE allows
+MANY_PEOPLE = 20_000  # with more, cores are half as long
 KEPT_CALLS = 2**22
 
 
@@ -41,16 +41,18 @@ class FounderScan:
         return {"model": self.model}
 
     def grid(self, pos: np.ndarray, cm: np.ndarray) -> np.ndarray:
-        """Every fourth marker of the thinned map, or a finer grid on a short contig."""
+        """One marker in five of the thinned map and its two ends, or a finer grid on a short contig."""
         thinned = pos[thinned_rows(pos, cm)]
-        steps = np.linspace(0, len(thinned) - 1, max(len(thinned) // GRID_STEP + 1, FEWEST_POSITIONS))
+        if len(grid := np.unique(np.r_[thinned[landmarks(thinned, GRID_REACH)], thinned[[0, -1]]])) >= FEWEST_POSITIONS:
+            return grid
+        steps = np.linspace(0, len(thinned) - 1, FEWEST_POSITIONS)
         return np.unique(np.rint(np.interp(steps, np.arange(len(thinned)), thinned)).astype(np.int64))
 
     def spans(self, pos: np.ndarray, cm: np.ndarray, people: int) -> list[ChunkBounds]:
-        """Cores of equal numbers of thinned markers, each read with a flank on either side."""
+        """Cores between landmarks of the thinned map, each read with a flank on either side."""
         rows = thinned_rows(pos, cm)
-        core = int(np.clip(CORE_CALLS // people, SMALLEST_CORE, CORE))
-        cuts = np.linspace(0, len(rows), -(-len(rows) // core) + 1).astype(np.int64)
+        reach = CORE_REACH // (2 if people > MANY_PEOPLE else 1)
+        cuts = np.r_[0, np.flatnonzero(landmarks(pos[rows], reach)), len(rows)]
         firsts = [1, *pos[rows[cuts[1:-1]]].tolist()]
         lasts = [*(first - 1 for first in firsts[1:]), np.iinfo(np.int64).max]
         return [
@@ -62,8 +64,8 @@ class FounderScan:
     def gain(self, people: int) -> float:
         return 1.0
 
-    def prepare(self, sites: Sites) -> "FounderScorer":
-        return FounderScorer(self, sites)
+    def prepare(self, sites: Sites) -> FounderScorer:
+        return FounderScorer(haplotypes_of(sites), self.model)
 
     def survey(self, region: Sites, null: Relabellings) -> Survey | None:
         """Phase a region. The latest small one is kept, since a regional scan's fine pass reads the same markers."""
@@ -79,23 +81,3 @@ class FounderScan:
             self._kept.clear()
             self._kept[key] = survey
         return survey
-
-
-@dataclass(frozen=True)
-class FounderScorer:
-    """The founder scan of some sites."""
-
-    method: FounderScan
-    sites: Sites
-
-    def scores(self, at: np.ndarray, at_cm: np.ndarray, null: Relabellings) -> Iterator[np.ndarray]:
-        """The conditional LOD of each position; 0 where no marker is informative."""
-        if len(at):
-            survey = self.method.survey(self.sites, null)
-            yield np.zeros((len(at), null.count + 1)) if survey is None else survey.lod(at, at_cm, null)
-
-    def among(self, people: np.ndarray) -> "FounderScorer":
-        return FounderScorer(self.method, self.sites.among(people))
-
-    def without(self, marker: int) -> "FounderScorer":
-        return FounderScorer(self.method, self.sites[self.sites.marker != marker])

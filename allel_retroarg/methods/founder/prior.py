@@ -35,6 +35,10 @@ class Prior:
         """Enough founders that a haplotype of four times the smallest set's size is likely to be among them."""
         return min(max(round(0.6 * chromosomes / self.smallest), 160), MOST_FOUNDERS, chromosomes)
 
+    def largest(self, chromosomes: int) -> int:
+        """The most chromosomes in a set."""
+        return int(chromosomes * min(max(0.65, 1.5 * self.frequency), 0.9))
+
     def of_size(self, sizes: np.ndarray, chromosomes: int) -> np.ndarray:
         """The weight of one set of each size. Smaller sets are more numerous, which the square root offsets."""
         x = np.log(sizes / (self.frequency * chromosomes)) / self.spread

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from allel_retroarg.kernels.conditional import EXACT_PEOPLE, binary_offset, graded_offset
+from allel_retroarg.methods.cumulants import cumulant_curve
 from allel_retroarg.methods.windows.products import FEW_PEOPLE, Terms, log_mixtures
 from allel_retroarg.methods.windows.sliding import Sliding, WindowScore
 from allel_retroarg.methods.windows.window import Locus, Window
@@ -133,9 +134,6 @@ def _support(frequency: np.ndarray, carried: np.ndarray) -> np.ndarray:
 
 def _cumulant_curves(scores: np.ndarray, strata: np.ndarray, reach: float) -> np.ndarray:
     """The `curves` of `graded_offset`."""
-    t, curves = np.linspace(-reach, reach, CURVE_POINTS), []
-    for stratum in np.split(scores, np.flatnonzero(np.diff(strata)) + 1):
-        if len(stratum) > EXACT_PEOPLE:
-            levels, counts = np.unique(stratum, return_counts=True)
-            curves.append(np.log1p(np.expm1(np.outer(t, levels)) @ counts / len(stratum)) / t**2)
+    t, groups = np.linspace(-reach, reach, CURVE_POINTS), np.split(scores, np.flatnonzero(np.diff(strata)) + 1)
+    curves = [cumulant_curve(stratum, t) for stratum in groups if len(stratum) > EXACT_PEOPLE]
     return np.array(curves).reshape(-1, CURVE_POINTS)

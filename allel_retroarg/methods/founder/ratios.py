@@ -1,0 +1,165 @@
+"""The conditional likelihood ratio of sets of carriers, for the trait and all its relabellings.
+
+A set gives each person a weight g: their copies (additive), or 1 for at least one (dominant) or for two (recessive).
+With the residuals r and T = Σ (g − mean g) r, the ratio for the effect θ is exp(θ T − K). K = Σ κ(θ (g − mean g))
+bounds the log of the mean of exp(θ T) over relabellings, where κ is the cumulant function of the residuals.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from allel_retroarg.kernels.lanes import WIDE
+from allel_retroarg.kernels.ratios import add_ratios
+from allel_retroarg.methods.cumulants import cumulant_curve
+from allel_retroarg.methods.founder.carriers import Sets
+from allel_retroarg.methods.founder.prior import Prior, label_scale
+from allel_retroarg.null.relabellings import Relabellings
+
+DENSITY = 16  # points of the cumulant function to a unit of effect
+EXTENT = 12.25  # beyond the largest effect (4 * Prior.steepest) times two copies
+MULTIPLES = np.array([1, 2, 4, -1, -2, -4])  # of the effect θ
+EXACT_FROM = 1e12  # an observed ratio above this is worked out again in full range; no relabelling ties with it
+LEAST_VARIANCE = 0.02  # among relatives, as a share of that among unrelated people
+NO_TERMS, NO_MOMENTS = np.empty((0, 3, 7), np.float32), np.empty((0, 3))
+
+
+def _tiles(columns: np.ndarray, people: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The `people`'s rows, WIDE columns at a time so that they stay in the processor's cache, with their totals."""
+    tiles = []
+    for first in range(0, columns.shape[1], WIDE):
+        part = columns[people, first : first + WIDE]
+        if part.shape[1] < WIDE:
+            part = np.pad(part, ((0, 0), (0, WIDE - part.shape[1])))
+        tiles.append((part, part.sum(axis=0, dtype=np.int32)))
+    return tiles
+
+
+@dataclass(frozen=True)
+class _Forest:
+    """Sets as the kernel takes them."""
+
+    sets: Sets
+    rows: np.ndarray
+    means: np.ndarray
+    depth: int
+
+    @classmethod
+    def of(cls, sets: Sets) -> "_Forest":
+        has_parent = sets.parent >= 0
+        children = np.bincount(sets.parent[has_parent], minlength=len(has_parent))
+        rows = np.column_stack([sets.start, sets.own, children, has_parent, sets.first, sets.stop]).astype(np.int32)
+        means = sets.tallies @ _codings(sets.steps)[::2].T / sets.tallies[0].sum()
+        return cls(sets, rows, means.astype(np.float32)[sets.kind], int(np.cumsum(has_parent - children).max()) + 2)
+
+    def add(
+        self, tile: tuple[np.ndarray, np.ndarray], terms: np.ndarray, cells: np.ndarray, moments: np.ndarray
+    ) -> None:
+        sets, stack = self.sets, np.zeros((self.depth, 2, WIDE), np.float32)
+        stack[0, 0], run = tile[1], 128 // sets.steps
+        add_ratios(self.rows, sets.members, sets.amounts, run, self.means, terms, tile[0], stack, cells, moments)
+
+    def squares(self, tiles: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """(sets, modes): the sum of T² over the columns."""
+        moments, cells = np.zeros((len(self.rows), 3)), np.zeros((self.sets.stop.max(), WIDE), np.float32)
+        for tile in tiles:
+            self.add(tile, NO_TERMS, cells, moments)
+        return moments
+
+
+def _codings(steps: int) -> np.ndarray:
+    """(modes, 2 * steps + 1): g in steps, for each number of steps."""
+    copies = np.arange(2 * steps + 1)
+    return np.array([copies, np.minimum(copies, steps), np.maximum(copies - steps, 0)])
+
+
+class Trait:
+    """A null's residuals in the order of some haplotypes' `people`, with their cumulant function."""
+
+    def __init__(self, null: Relabellings, people: np.ndarray) -> None:
+        self.tiles, self.columns = _tiles(null.residuals, people), null.count + 1
+        spread = getattr(null, "spread", None)
+        self.spread = None if spread is None else (_tiles(spread.columns, people), spread.unit)
+        self.observed = null.residuals[people, 0].astype(np.float64)
+        self.observed -= self.observed.mean()
+        count = len(people)
+        self.variance = self.observed @ self.observed / max(count - 1, 1)
+        # The difference in residuals that counts as that between a case and a control
+        self.scale = max(label_scale(null.scores) * self.observed.std() / max(float(null.scores.std()), 1e-9), 1.0)
+        # κ is for independent residuals. Relabellings keep their total fixed, which a stretch of θ makes up for.
+        harmonic = (1 / np.arange(1, count + 1)).sum()
+        stretch = np.sqrt((count - 1) / (count - harmonic) if count > 1 else 1) * 1.0005  # a margin for interpolating
+        t = np.arange(-EXTENT * DENSITY, EXTENT * DENSITY + 1) / (DENSITY * self.scale)
+        t[len(t) // 2] = 1e-3 / self.scale
+        self.curve = cumulant_curve(self.observed, stretch * t) * stretch**2
+
+    def ratios(self, sets: Sets, prior: Prior, lowering: float, cells: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's sum of its sets' weighted ratios, (cells, columns), and the log of column 0 in full range."""
+        sums = np.zeros((len(self.tiles), cells, WIDE), np.float32)
+        if not len(sets.kind):
+            return np.zeros((cells, self.columns)), np.full(cells, -np.inf)
+        forest = _Forest.of(sets)
+        theta, logs, variance = self._terms(sets, prior, lowering)
+        slopes = theta[sets.kind]
+        if self.spread is not None:
+            nominal = variance[sets.kind] + 1e-12
+            slopes /= np.sqrt(np.maximum(self.spread[1] * forest.squares(self.spread[0]) / nominal, LEAST_VARIANCE))
+        terms = np.exp(np.pad(logs, ((0, 0), (0, 0), (1, 0)))).astype(np.float32).take(sets.kind, axis=0)
+        terms *= sets.weight.astype(np.float32)[:, None, None]
+        terms[:, :, 0] = slopes * (sets.weight[:, None] > 0) / np.log(2)
+        for tile, part in zip(self.tiles, sums, strict=True):
+            forest.add(tile, terms, part, NO_MOMENTS)
+        ratios = sums.transpose(1, 0, 2).reshape(cells, -1)[:, : self.columns].astype(np.float64)
+        with np.errstate(divide="ignore"):
+            observed = np.log(ratios[:, 0])
+            if (high := np.flatnonzero(ratios[:, 0] > EXACT_FROM)).size:
+                powers = (slopes * self._observed_sums(forest))[:, :, None] * MULTIPLES + logs[sets.kind]
+                exact = np.logaddexp.reduce(powers.reshape(len(powers), -1), axis=1) + np.log(sets.weight)
+                for cell in high:
+                    parts = exact[(sets.first <= cell) & (cell < sets.stop)]
+                    observed[cell] = parts.max() + np.log(np.exp(parts - parts.max()).sum())
+        return ratios, observed
+
+    def _terms(self, sets: Sets, prior: Prior, lowering: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """By kind and mode: θ for a step of g, or 0 for a mode that is not scored; the log of each multiple's weight
+        less its K; and the variance of T."""
+        tallies, codings = sets.tallies, _codings(sets.steps)
+        totals = tallies @ codings.T
+        centred = codings - (totals / tallies[0].sum())[:, :, None]
+        variance = np.einsum("kl,kml->km", tallies, centred**2) * self.variance
+        theta = np.minimum(prior.unit / np.sqrt(variance + 1e-12), prior.steepest / (self.scale * sets.steps))
+        modes = _merged_modes(prior.modes, totals[:, 1] / sets.steps, totals[:, 2] / sets.steps)
+        kind, mode = np.nonzero(modes)
+        t = (theta[kind, mode, None] * centred[kind, mode])[:, None] * MULTIPLES[:, None]
+        place = t * (DENSITY * self.scale) + EXTENT * DENSITY
+        point = place.astype(np.intp)
+        curve = self.curve.take(point) + (place - point) * np.diff(self.curve).take(point)
+        logs = np.full((*modes.shape, len(MULTIPLES)), -np.inf)
+        with np.errstate(divide="ignore"):
+            weights = np.log(modes[kind, mode, None] * np.outer([1 - lowering, lowering], prior.effects).ravel())
+        logs[kind, mode] = weights - np.einsum("kl,kel->ke", tallies[kind].astype(np.float64), curve * t * t)
+        return theta * (modes > 0), logs, variance
+
+    def _observed_sums(self, forest: _Forest) -> np.ndarray:
+        """(sets, modes): T in column 0."""
+        sets = forest.sets
+        values = self.observed[sets.members] * (sets.amounts if len(sets.amounts) else 1)
+        ends = np.cumsum(np.column_stack([sets.start, sets.own]), axis=1)
+        own = np.diff(np.r_[0, np.cumsum(values)][ends], axis=1)
+        sums, above = own.copy(), sets.parent
+        while len(own := own[above >= 0]):
+            above = above[above >= 0]
+            sums += np.column_stack([np.bincount(above, side, len(sums)) for side in own.T])
+            above = sets.parent[above]
+        return sums @ [[1, 1, 0], [0, -1, 1]]
+
+
+def _merged_modes(modes: tuple[float, ...], carriers: np.ndarray, homozygotes: np.ndarray) -> np.ndarray:
+    """(kinds, modes): the weights, where modes that a set can hardly tell apart are scored as one."""
+    merged = np.tile(np.array(modes, np.float64), (len(carriers), 1))
+    if modes[0]:
+        for mode, alike in ((1, 8 * homozygotes < carriers), (2, homozygotes < 4)):
+            merged[alike, 0] += modes[mode]
+            merged[alike, mode] = 0
+    merged[homozygotes == carriers] = 0, 0, sum(modes)
+    return merged
