@@ -14,7 +14,7 @@ from allel_retroarg.kernels.ratios import add_ratios
 from allel_retroarg.methods.cumulants import cumulant_curve
 from allel_retroarg.methods.founder.carriers import Sets
 from allel_retroarg.methods.founder.prior import Prior, label_scale
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 DENSITY = 16  # points of the cumulant function to a unit of effect
 EXTENT = 12.25  # beyond the largest effect (4 * Prior.steepest) times two copies
@@ -78,7 +78,7 @@ class Trait:
 
     def __init__(self, null: Relabellings, people: np.ndarray) -> None:
         self.tiles, self.columns = _tiles(null.residuals, people), null.count + 1
-        spread = getattr(null, "spread", None)
+        spread = null.spread
         self.spread = None if spread is None else (_tiles(spread.columns, people), spread.unit)
         self.observed = null.residuals[people, 0].astype(np.float64)
         self.observed -= self.observed.mean()

@@ -1,7 +1,6 @@
 """The founder scan of one run of sites: the evidence in its cells, and from that the LOD at any position."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +12,7 @@ from allel_retroarg.methods.founder.prior import Prior, prior_for
 from allel_retroarg.methods.founder.ratios import Trait
 from allel_retroarg.methods.founder.weights import features, log_weights
 from allel_retroarg.model.penetrance import Model
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 WIDTH = 12.0  # standard deviation, along Haplotypes.axis, of the cells that stand for a position
 TAILS = 3.0
