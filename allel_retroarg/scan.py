@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -26,11 +26,10 @@ from allel_retroarg.files import PathLike
 from allel_retroarg.finemap.stage import FounderPass
 from allel_retroarg.methods.choose import check_method, choose_method
 from allel_retroarg.model.penetrance import Model
-from allel_retroarg.model.phenotype import TraitKind
 from allel_retroarg.model.study import Study
 from allel_retroarg.null.condition import conditioned
 from allel_retroarg.null.relabellings import Relabellings, relabellings
-from allel_retroarg.readers.from_arrays import study_from_arrays
+from allel_retroarg.readers.arrays import ArrayOptions, as_study
 
 MOST_LABELS = 4 * 10**9  # people times permutations: the bytes that the shuffled phenotypes take
 
@@ -40,15 +39,12 @@ def scan(
     pos: Any = None,
     y: Any = None,
     *,
-    cm: Any = None,
     method: str = "founder",
     model: Model | None = None,
     window: int | None = None,
     at: Any = None,
     allele_frequency: Any = None,
     subsets: Any = None,
-    covariates: Any = None,
-    strata: Any = None,
     condition: Any = None,
     permutations: int = 1000,
     refine: int = 0,
@@ -58,13 +54,7 @@ def scan(
     scheduler: Any = None,
     checkpoint: PathLike | None = None,
     progress: Progress | None = None,
-    kind: TraitKind | None = None,
-    chrom: Any = None,
-    samples: Any = None,
-    ids: Any = None,
-    alleles: Any = None,
-    phased: Any = None,
-    sex_linked: Any = None,
+    **arrays: Unpack[ArrayOptions],
 ) -> ScanResult:
     """Scan for a founder mutation: `scan(study)` with a Study from `read_study`, or `scan(g, pos, y)` with arrays.
 
@@ -94,18 +84,21 @@ def scan(
     cm                (variants,) cM, a GeneticMap, or a dictionary of maps by contig; by default 1 cM/Mb
     covariates        (samples,) or (samples, columns) as an array, frame or dictionary, of numbers or categories
     strata            (samples,) labels of the groups within which phenotypes are relabelled
+    kinship           False for plain shuffles; a matrix (samples, samples) or its file; or genome-wide genotypes of the
+                      same samples, as a path, a Cohort or an array. By default it is estimated from `g`
     kind              "binary", "ordinal", "quantitative" or "psi", if that is not to be inferred from y
     chrom             the contig's name, or (variants,) names; by default "1"
     samples, ids      the names of the people and of the variants
     alleles           each variant's alleles, REF first; by default they go by their numbers
     phased            True, False or (variants, samples); by default the genotypes' `is_phased`
-    sex_linked        (variants,) on X outside its pseudo-autosomal regions; by default all of a contig X or chrX
+    sex               (samples,) 1 or "M", 2 or "F"; by default it is told from the calls
+    sex_linked        (variants,) on X or Z outside the pseudo-autosomal regions; by default told from names and calls
+    min_call_rate     as in `read_study`, whose filters apply to arrays too, except for "lod" and "plod"
     """
     check_method(method, window)
     threads = check_options(permutations, refine, seed, threads)
-    arrays = {"cm": cm, "covariates": covariates, "strata": strata, "kind": kind, "chrom": chrom, "samples": samples}
-    arrays |= {"ids": ids, "alleles": alleles, "phased": phased, "sex_linked": sex_linked}
-    study = _as_study(g, pos, y, arrays)
+    study = as_study(g, pos, y, arrays, every_marker=method in ("lod", "plod"))
+    model, allele_frequency = study.model_for(model), study.per_marker(allele_frequency)
     if len(study.samples) * permutations > MOST_LABELS:
         raise LimitError(
             f"{permutations:,} permutations of {len(study.samples):,} people are too many: the limit of their product "
@@ -143,17 +136,6 @@ def scan(
     settings |= _counts(study) | {"markers": sum(len(segment.markers.pos) for segment in segments)}
     tables = score_table(segments, scores, scorer.moments), single_marker_table(study.markers, scores)
     return assemble(*tables, findings, scores.maxima, scores.chi2_maxima, settings, study.audit, study.contig_lengths)
-
-
-def _as_study(g: Any, pos: Any, y: Any, arrays: dict[str, Any]) -> Study:
-    if isinstance(g, Study):
-        extra = [name for name, value in {"pos": pos, "y": y, **arrays}.items() if value is not None]
-        if extra:
-            raise InputError(f"A Study is complete, so `{extra[0]}` cannot be given with it. Give it to read_study.")
-        return g
-    if pos is None or y is None:
-        raise InputError("Give genotypes, positions and a trait, as in scan(g, pos, y), or a Study from read_study.")
-    return study_from_arrays(g, pos, y, **arrays)
 
 
 def _scan_segments(segments: Sequence[ContigPlan], run: Run, saved: Checkpoint | None) -> list[Scores]:

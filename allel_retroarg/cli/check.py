@@ -1,6 +1,7 @@
 """`retroarg check`: the audit of a study's files, without a scan."""
 
 import json
+from collections.abc import Mapping
 from typing import Annotated
 
 import typer
@@ -35,9 +36,13 @@ def check(
     check_method(method, window)
     check_options(permutations, 0, seed, threads)
     with progress_bar("Reading", quiet) as report:
-        audit = inputs.read(progress=lambda done: report(done, None, f"Read {done:,} markers")).audit
+        read = inputs.read(progress=lambda done: report(done, None, f"Read {done:,} markers"))
+    audits = {name: study.audit for name, study in read.items()} if isinstance(read, Mapping) else {"": read.audit}
     if as_json:
-        typer.echo(json.dumps(audit, indent=2))
+        typer.echo(json.dumps(audits.get("", audits), indent=2))
     else:
-        width = max(len(label) for label, _ in audit["summary"])
-        typer.echo("\n".join(f"{label:<{width}}  {text}" for label, text in audit["summary"]))
+        rows = dict.fromkeys(tuple(row) for audit in audits.values() for row in audit["summary"])
+        labels = list(dict.fromkeys(label for label, _ in rows))
+        width = max(map(len, labels))
+        ordered = sorted(rows, key=lambda row: labels.index(row[0]))
+        typer.echo("\n".join(f"{label:<{width}}  {text}" for label, text in ordered))

@@ -1,88 +1,73 @@
-"""The input options that `scan` and `check` share."""
+"""The reader's options, as the commands that read genotypes take them."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, Field, dataclass, fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from allel_retroarg.model.study import Study
-
-_FILES = ("pheno", "covariate_file", "regions_file", "keep", "remove", "extract", "exclude")
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=text, show_default=False)
+from allel_retroarg.errors import InputError
+from allel_retroarg.readers.options import Options, flag, is_path, names
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Inputs(Options):
     """The arguments of `read_study`, under their own names."""
 
     genotypes: Annotated[
         list[str],
-        Argument(metavar="GENOTYPES", help="A VCF, BCF, .bed, .pgen, .ped or VCF Zarr store, or one a chromosome."),
+        Argument(metavar="GENOTYPES", help="A VCF, BCF, .bed, .pgen, .bgen, .ped or Zarr store, or one a chromosome."),
     ]
-    pheno: Annotated[str | None, _option("SHEET", "Phenotypes by sample ID. Default: the .fam or .psam.")] = None
-    trait: Annotated[str | None, _option("COLUMN", "The trait, if the sheet has several.")] = None
-    case: Annotated[str | None, _option("LABEL", "The cases' label, if it is not 1, 2, case, yes and so on.")] = None
-    control: Annotated[str | None, _option("LABEL", "The controls' label; any others are then left out.")] = None
-    levels: Annotated[str | None, _option("A,B,C", "The categories of an ordinal trait, lowest first.")] = None
-    trait_type: Annotated[str | None, _option("TYPE", "binary, ordinal, quantitative, or psi (three columns).")] = None
-    missing: Annotated[str | None, _option("CODES", "Codes for a missing value, in place of -9.")] = None
-    id_column: Annotated[str | None, _option("COLUMN", "The sheet's sample IDs. Default: found by matching.")] = None
-    covariates: Annotated[str | None, _option("A,B", "Columns to adjust for; PC1-PC10 is a range.")] = None
-    covariate_file: Annotated[str | None, _option("FILE", "A second sheet, such as PLINK's .eigenvec.")] = None
-    categorical: Annotated[str | None, _option("A,B", "Covariates whose numbers stand for categories.")] = None
-    strata: Annotated[str | None, _option("COLUMN", "Compare people only within these groups.")] = None
-    map: Annotated[list[str] | None, _option("FILE", "A genetic map. Repeat it, or quote a pattern.", "--map")] = None
-    cm_per_mb: Annotated[float | None, _option("RATE", "A constant rate instead of a map. Default: 1.")] = None
-    map_units: Annotated[str | None, _option("UNIT", "cM or Morgans. Default: told from the implied rate.")] = None
-    region: Annotated[list[str] | None, _option("CHR:A-B", "Read only this region or contig; may be repeated.")] = None
-    regions_file: Annotated[str | None, _option("BED", "Read only these regions.")] = None
-    keep: Annotated[str | None, _option("FILE", "Keep only the people listed.")] = None
-    remove: Annotated[str | None, _option("FILE", "Leave out the people listed.")] = None
-    extract: Annotated[str | None, _option("FILE", "Keep only the markers listed, by ID or CHR:POS.")] = None
-    exclude: Annotated[str | None, _option("FILE", "Leave out the markers listed.")] = None
-    min_call_rate: Annotated[float | None, _option("SHARE", "Of a marker. Default: 0.98, less in a poor file.")] = None
-    min_sample_call_rate: Annotated[float, _option("SHARE", "Of a person. Default: everyone is kept.")] = 0.0
-    min_maf: Annotated[float, _option("SHARE", "Leave out markers with a rarer minor allele.")] = 0.0
-    min_gq: Annotated[float, _option("N", "Set calls with a lower GQ to missing.")] = 0.0
-    min_dp: Annotated[float, _option("N", "Set calls with a lower DP to missing.")] = 0.0
-    keep_filtered: Annotated[bool, Option("--keep-filtered", help="Keep markers that failed FILTER.")] = False
-    phased: Annotated[bool | None, _option("", "Override what the file says of phase.", "--phased/--unphased")] = None
-    sex: Annotated[str | None, _option("COLUMN", "The column of sex, if it is not named sex.", "--sex")] = None
-    species: Annotated[str | None, _option("NAME", "human, dog, ... or a number of autosomes: tells X from 23.")] = None
-    build: Annotated[str | None, _option("NAME", "GRCh37, GRCh38 or T2T, for X's pseudo-autosomal regions.")] = None
+    no_kinship: Annotated[bool, Option("--no-kinship", help="Take the samples as unrelated: plain shuffles.")] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.no_kinship and is_path(self.kinship):
+            raise InputError("--kinship and --no-kinship contradict each other. Leave one out.")
+        object.__setattr__(self, "trait", names(",".join(self.trait)))
+        object.__setattr__(self, "kinship", not self.no_kinship and self.kinship)
 
     @property
     def options(self) -> dict[str, Any]:
         """The options that were given, as JSON values."""
-        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) != field.default}
+        given = {name: ",".join(v) if isinstance(v, tuple) else v for name, v in self.marked("help").items()}
+        return {"genotypes": self.genotypes, **given}
 
     def paths(self) -> list[Path]:
         """Every file that may be read, the companions of PLINK's files included."""
         from allel_retroarg.readers.genotypes.formats import genotype_paths
         from allel_retroarg.readers.paths import expand_paths
 
-        named = [Path(path) for name in _FILES if (path := getattr(self, name))]
-        return [*genotype_paths(self.genotypes), *(expand_paths(self.map, "--map") if self.map else ()), *named]
+        paths = [*genotype_paths(self.genotypes), *(genotype_paths(self.kinship) if is_path(self.kinship) else ())]
+        return [*paths, *(expand_paths(self.map, "--map") if self.map else ()), *map(Path, self.files.values())]
 
-    def read(self, work_dir: Path | None = None, progress: Callable[[int], None] | None = None) -> "Study":
+    def read(self, work_dir: Path | None = None, progress: Callable[[int], None] | None = None) -> Any:
+        """A Study, or Studies for several traits."""
         from allel_retroarg.readers.study import read_study
 
         return read_study(**self.options, work_dir=work_dir, progress=progress)
 
 
+def _parameter(option: Field[Any], annotation: Any) -> inspect.Parameter:
+    """A field of a dataclass as Typer takes it: by its own annotation, or by its declaration in Options."""
+    default = inspect.Parameter.empty if option.default is MISSING else option.default
+    if about := option.metadata:
+        spelling = "/".join([flag(option.name), *filter(None, [about.get("negated")])])
+        described = Option(spelling, metavar=about["metavar"] or None, help=about["help"], show_default=False)
+        optional = about["typed"] | None
+        annotation, default = Annotated[optional, described], None
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
 def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's first parameter by the fields of its type, a dataclass of options such as Inputs."""
     first, *own = inspect.signature(command, eval_str=True).parameters.values()
-    shared = list(inspect.signature(first.annotation).parameters.values())
-    parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in (*shared, *own)]
+    hints = get_type_hints(first.annotation, include_extras=True)
+    shared = [_parameter(option, hints[option.name]) for option in fields(first.annotation)]
+    parameters = [*shared, *(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in own)]
 
     @wraps(command)
     def run(**given: Any) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _MAP_OPTIONS = {"map", "cm_per_mb", "map_units"}
-_SHOWN = ("Sheet", "People", "People dropped", "Trait", "Covariates", "Strata", "X")
+_SHOWN = ("Sheet", "Samples", "Samples dropped", "Trait", "Covariates", "Strata", "X", "Z")
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,13 @@ def replicate(
 def _read(inputs: Inputs, founder: "Founder", no_pheno: bool) -> Any:
     """Only the founder's stretch is read, unless the user names regions."""
     from allel_retroarg.finemap.replication.matching import BUILD
-    from allel_retroarg.readers.cohort import read_cohort
-    from allel_retroarg.readers.markers import OUTSIDE
-    from allel_retroarg.readers.study import read_study
+    from allel_retroarg.qc.markers import OUTSIDE
+    from allel_retroarg.readers.study import read_cohort, read_study
 
     options = {name: value for name, value in inputs.options.items() if name not in _MAP_OPTIONS}
     options["cm_per_mb"] = 1.0  # unused, but without it the reader would warn that there is no map
+    if no_pheno:
+        options["kinship"] = False
     if not (inputs.region or inputs.regions_file):
         options["region"] = founder.region
     try:

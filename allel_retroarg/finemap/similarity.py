@@ -11,13 +11,14 @@ from scipy.special import expit, logit
 
 from allel_retroarg.errors import InputError, LimitError, listing
 from allel_retroarg.haplotypes.haplotypes import SITES_PER_CELL, rank_in_cell
-from allel_retroarg.haplotypes.locus import as_cohort, called, phase_sites, read_sites, same_ploidy
+from allel_retroarg.haplotypes.locus import called, phase_sites, read_sites, same_ploidy
 from allel_retroarg.haplotypes.sites import haploid_people
 from allel_retroarg.kernels.similarity import add_flank
 from allel_retroarg.model.cohort import Cohort
 from allel_retroarg.model.contigs import match_contig, parse_region, whole_positions
 from allel_retroarg.model.penetrance import Model
-from allel_retroarg.model.phenotype import TraitKind
+from allel_retroarg.model.study import phenotype_of
+from allel_retroarg.readers.arrays import as_cohort
 
 MOST_CHROMOSOMES = 20_000  # a matrix of 1.6 GB
 FLANK = 500  # markers on each side, after thinning
@@ -72,12 +73,8 @@ def ibd_similarity(
     samples: Iterable[Any] | None = None,
     pos: Any = None,
     y: Any = None,
-    cm: Any = None,
-    chrom: Any = None,
     names: Any = None,
-    phased: Any = None,
-    kind: TraitKind | None = None,
-    sex_linked: Any = None,
+    **arrays: Any,
 ) -> Similarity:
     """The similarity of each two chromosomes of a Study, a Cohort or a genotype array, at one position.
 
@@ -92,8 +89,8 @@ def ibd_similarity(
     """
     if not isinstance(model, Model | None):
         raise InputError(f"model must be a Model, such as Model(0.1, generations=50); it is {model!r}.")
-    arrays = {"cm": cm, "chrom": chrom, "samples": names, "phased": phased, "kind": kind, "sex_linked": sex_linked}
-    cohort = as_cohort(g, pos, y, arrays)
+    cohort = as_cohort(g, pos, y, arrays | {"samples": names})
+    model = cohort.model_for(model)
     contig, bp = _place(cohort, position)
     people = _choose(cohort, samples)
     _check_size(len(people))
@@ -140,7 +137,7 @@ def _priors(
     cohort: Cohort, model: Model | None, people: np.ndarray, haploid: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
     """By (7), each chromosome's chance of carrying the mutation, and its person's chance of two copies."""
-    phenotype = cohort.phenotype
+    phenotype = phenotype_of(cohort)
     if model is None or phenotype is None or (model.penetrance is None and phenotype.kind != "psi"):
         return None, None
     copies = np.empty((len(people), 3))

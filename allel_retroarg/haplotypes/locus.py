@@ -1,8 +1,7 @@
 """The phased chromosomes of a cohort around one place. Blind to phenotype."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,31 +11,10 @@ from allel_retroarg.haplotypes.phasing import phase
 from allel_retroarg.haplotypes.sites import Sites, code_sites, fixed_shuffle
 from allel_retroarg.model.call_rate import failing
 from allel_retroarg.model.cohort import Cohort
-from allel_retroarg.model.genotypes import ArraySource, Calls, pairs, unpair
-from allel_retroarg.model.study import Study
-from allel_retroarg.readers.from_arrays import study_from_arrays
+from allel_retroarg.model.genotypes import Calls, pairs, unpair
 
 BLOCK_CALLS = 2**22
 COMMON = 0.1  # alleles from this frequency up serve the phasing equally well
-
-
-def as_cohort(g: Any, pos: Any, y: Any, arrays: Mapping[str, Any]) -> Cohort:
-    """A Study, a Cohort, or arrays as `scan` takes them but with `y` optional."""
-    given = [name for name, value in {"pos": pos, "y": y, **arrays}.items() if value is not None]
-    if isinstance(g, Study | Cohort):
-        if given:
-            raise InputError(f"A {type(g).__name__} is complete, so `{given[0]}` cannot be given with it.")
-        return Cohort.of(g) if isinstance(g, Study) else g
-    if pos is None:
-        raise InputError("Give genotypes with their positions, `pos`, or what read_study or read_cohort returns.")
-    if y is not None:
-        return Cohort.of(study_from_arrays(g, pos, y, **arrays))
-    if idle := [name for name in given if name in ("covariates", "strata", "kind")]:
-        raise InputError(f"`{idle[0]}` has no use without a trait. Give `y`, or leave it out.")
-    people = ArraySource(g).shape[1]
-    if people < 2:
-        raise InputError("The genotypes hold fewer than two people, who cannot be compared. Add a reference panel.")
-    return Cohort.of(study_from_arrays(g, pos, np.arange(people) + 0.5, **arrays), phenotyped=False)
 
 
 def same_ploidy(cohort: Cohort, chrom: str, position: int) -> np.ndarray:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from allel_retroarg.errors import InputError
 
@@ -29,12 +28,30 @@ class Calls:
     dosage: np.ndarray | None = None
     reliable: np.ndarray | None = None
 
+    def take(self, people: np.ndarray) -> "Calls":
+        """The calls of some of the people, given by their indices."""
+        if np.array_equal(people, np.arange(self.alleles.shape[1])):
+            return self
+        phased, dosage = (None if each is None else each.take(people, axis=1) for each in (self.phased, self.dosage))
+        return Calls(unpair(pairs(self.alleles).take(people, axis=1)), phased, dosage, self.reliable)
+
 
 class GenotypeSource(Protocol):
     """Random access to a study's calls. It pickles cheaply, and threads may read at the same time."""
 
     def read(self, start: int, stop: int) -> Calls:
         """The calls of rows `start:stop` of the study's marker table, for the study's people in order."""
+
+
+@dataclass(frozen=True)
+class SampleSubset:
+    """A GenotypeSource for some `people` of another."""
+
+    source: GenotypeSource
+    people: np.ndarray
+
+    def read(self, start: int, stop: int) -> Calls:
+        return self.source.read(start, stop).take(self.people)
 
 
 def tidy_calls(values: np.ndarray, phased: np.ndarray | None = None) -> tuple[Calls, np.ndarray]:
@@ -75,15 +92,28 @@ def unpair(cells: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(cells).view(np.int8).reshape(*cells.shape, 2)
 
 
+def heterozygous(alleles: np.ndarray) -> np.ndarray:
+    """bool (markers, people)."""
+    cells = pairs(alleles)
+    return (cells >= 0) & ((cells >> 8) != (cells & 255))
+
+
+def alt_copies(alleles: np.ndarray) -> np.ndarray:
+    """The dosage that calls imply: float32 (markers, people), with all ALT alleles together."""
+    cells = pairs(alleles)
+    first, second = (cells & 255) > 0, np.where(cells < 0, (cells & 255) > 0, cells > 255)
+    return np.where(cells == MISSING, np.float32("nan"), first.view(np.int8) + second.view(np.int8))
+
+
 class ArraySource:
     """The calls of an array (variants, samples, ploidy 1 or 2), or (variants, haplotypes), read in blocks of rows.
 
     The array may be NumPy's, Dask's or Zarr's, or one of scikit-allel's, whose `mask` and `is_phased` are honoured.
-    `phased` (one bool, or one a call) overrides `is_phased`. `people` are the columns to keep, in order.
-    `shape` is (variants, people kept).
+    `phased` (one bool, or one a call) overrides `is_phased`. Any array of two dimensions is taken as haplotypes if
+    `haplotypes`. `shape` is (variants, samples), and `chunk_rows` the rows that are stored together, if some are.
     """
 
-    def __init__(self, genotypes: Any, *, phased: Any = None, people: ArrayLike | None = None) -> None:
+    def __init__(self, genotypes: Any, *, phased: Any = None, haplotypes: bool = False) -> None:
         wrapped = type(genotypes).__module__.startswith("allel.")
         values = genotypes.values if wrapped else genotypes
         if not hasattr(values, "shape") or not hasattr(values, "dtype"):
@@ -94,7 +124,7 @@ class ArraySource:
         shape = tuple(values.shape)
         if len(shape) not in (2, 3) or shape[2:] not in ((), (1,), (2,)):
             raise InputError(f"The genotypes must have the shape (variants, samples, ploidy 1 or 2), not {shape}.")
-        if len(shape) == 2 and "Haplotype" not in type(genotypes).__name__:
+        if len(shape) == 2 and not haplotypes and "Haplotype" not in type(genotypes).__name__:
             raise InputError(
                 f"The genotypes have the shape {shape}, which could be allele counts or haplotypes. Give "
                 "(variants, samples, 2) for diploids, and (variants, samples, 1) or a HaplotypeArray for haploids."
@@ -106,13 +136,13 @@ class ArraySource:
         self._phased: Any = getattr(genotypes, "is_phased", None) if phased is None and wrapped else phased
         if (given := tuple(np.shape(False if self._phased is None else self._phased))) not in ((), shape[:2]):
             raise InputError(f"`phased` must be True, False or of the shape {shape[:2]}, not {given}.")
-        self._people = None if people is None else np.asarray(people, np.intp)
-        self.shape = (int(shape[0]), int(shape[1]) if self._people is None else len(self._people))
+        chunk = getattr(values, "chunksize", None) or getattr(values, "chunks", None)
+        self.shape, self.chunk_rows = (int(shape[0]), int(shape[1])), int(chunk[0]) if chunk else None
 
     def read(self, start: int, stop: int) -> Calls:
         return self.read_with_half_calls(start, stop)[0]
 
-    def read_with_half_calls(self, start: int, stop: int, padded: slice = slice(0)) -> tuple[Calls, np.ndarray]:
+    def read_with_half_calls(self, start: int, stop: int, padded: Any = slice(0)) -> tuple[Calls, np.ndarray]:
         """The calls of rows `start:stop`, and where the half calls were.
 
         scikit-allel pads a haploid call with -1. It is read so in a row without any second allele, and in the rows
@@ -126,19 +156,15 @@ class ArraySource:
             if haploid.any():
                 values = values.astype(np.promote_types(values.dtype, np.int8))
                 values[..., 1][haploid[:, None] & (values[..., 1] < 0)] = ABSENT
-        values = self._choose(values)
         phased: np.ndarray | None
         if np.ndim(self._phased):
-            phased = self._choose(_rows(self._phased, start, stop)).astype(bool)
+            phased = _rows(self._phased, start, stop).astype(bool)
         else:
             phased = np.ones(values.shape[:2], bool) if self._phased else None
         calls, half = tidy_calls(values, phased)
         if self._mask is not None:
-            pairs(calls.alleles)[self._choose(_rows(self._mask, start, stop)).astype(bool)] = MISSING
+            pairs(calls.alleles)[_rows(self._mask, start, stop).astype(bool)] = MISSING
         return calls, half
-
-    def _choose(self, block: np.ndarray) -> np.ndarray:
-        return block if self._people is None else block.take(self._people, axis=1)
 
 
 def _rows(array: Any, start: int, stop: int) -> np.ndarray:

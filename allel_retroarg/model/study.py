@@ -1,49 +1,46 @@
-"""Genotypes, phenotypes and maps, aligned and ready to scan."""
+"""A cohort with a trait, or with several."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-import polars as pl
+import numpy as np
 
-from allel_retroarg.model.contigs import match_contig, parse_region
-from allel_retroarg.model.genetic_map import GeneticMap
-from allel_retroarg.model.genotypes import GenotypeSource
+from allel_retroarg.model.audit import Audit
+from allel_retroarg.model.cohort import Cohort
 from allel_retroarg.model.phenotype import Phenotype
 
 
-@dataclass(frozen=True)
-class Study:
-    """What `read_study` returns and `scan` takes.
+@dataclass(frozen=True, eq=False)
+class Study(Cohort):
+    """What `read_study` returns and `scan` takes: a Cohort, and a `phenotype` for each of its samples."""
 
-    `markers` has the columns chrom (text), pos (1-based, Int64), cm, id (text or null), alleles (list of text, REF
-    first) and sex_linked (bool: on X outside the pseudo-autosomal regions). Each contig's rows are together and in
-    order of position. `audit` holds only JSON values. On sex-linked markers the calls of males are haploid.
+    phenotype: Phenotype = field(kw_only=True)
+
+    @classmethod
+    def of(cls, cohort: Cohort, phenotype: Phenotype, audit: Audit) -> "Study":
+        return cls(**vars(replace(cohort, audit=audit)), phenotype=phenotype)
+
+
+@dataclass(frozen=True, eq=False)
+class Studies(Mapping[str, Study]):
+    """Several traits on the same markers: a Study for each trait's name, of the samples that have that trait.
+
+    `cohort` holds every sample with at least one trait, and `people[name]` are a trait's increasing indices into it.
     """
 
-    markers: pl.DataFrame
-    genotypes: GenotypeSource
-    samples: tuple[str, ...]
-    phenotype: Phenotype
-    maps: Mapping[str, GeneticMap]
-    contig_lengths: Mapping[str, int] = field(default_factory=dict)
-    audit: Mapping[str, Any] = field(default_factory=dict)
+    cohort: Cohort
+    people: Mapping[str, np.ndarray]
+    _studies: Mapping[str, Study]
 
-    def blocks(self, region: str | None = None, rows: int = 10_000) -> Iterator[tuple[pl.DataFrame, Any]]:
-        """Yield up to `rows` markers at a time, of a region or of all, with their scikit-allel GenotypeArray.
+    def __getitem__(self, name: str) -> Study:
+        return self._studies[name]
 
-        A haploid call has -2 in its second place, as in VCF Zarr.
-        """
-        import allel
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._studies)
 
-        start, stop = 0, self.markers.height
-        if region is not None:
-            chrom, first, last = parse_region(region)
-            on_contig = self.markers["chrom"] == match_contig(chrom, self.maps, "The study")
-            inside = (on_contig & self.markers["pos"].is_between(first, last)).arg_true()
-            start, stop = (inside[0], inside[-1] + 1) if len(inside) else (0, 0)
-        for at in range(start, stop, rows):
-            calls = self.genotypes.read(at, min(at + rows, stop))
-            genotypes = allel.GenotypeArray(calls.alleles)
-            genotypes.is_phased = calls.phased
-            yield self.markers.slice(at, len(genotypes)), genotypes
+    def __len__(self) -> int:
+        return len(self._studies)
+
+
+def phenotype_of(cohort: Cohort) -> Phenotype | None:
+    return cohort.phenotype if isinstance(cohort, Study) else None

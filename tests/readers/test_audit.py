@@ -8,7 +8,8 @@ import pytest
 
 import allel_retroarg as ra
 from allel_retroarg.cli.main import run
-from allel_retroarg.readers import paths, relatives
+from allel_retroarg.qc import relatives
+from allel_retroarg.readers import paths
 from tests.readers.naive import kinship, toy, write
 from tests.support import OUTSIDE, ROOT, needs_outside
 

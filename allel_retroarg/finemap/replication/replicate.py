@@ -3,7 +3,7 @@
 import logging
 import os
 import secrets
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -18,11 +18,12 @@ from allel_retroarg.finemap.replication.matching import USED, coverage, match_ma
 from allel_retroarg.finemap.replication.result import Replication
 from allel_retroarg.finemap.replication.saved import Founder
 from allel_retroarg.haplotypes.haplotypes import Haplotypes
-from allel_retroarg.haplotypes.locus import as_cohort, phase_sites
+from allel_retroarg.haplotypes.locus import phase_sites
 from allel_retroarg.haplotypes.sites import haploid_people
 from allel_retroarg.model.cohort import Cohort
-from allel_retroarg.model.phenotype import TraitKind
+from allel_retroarg.model.study import phenotype_of
 from allel_retroarg.null.relabellings import relabellings
+from allel_retroarg.readers.arrays import ArrayOptions, as_cohort
 
 logger = logging.getLogger(__name__)
 
@@ -40,14 +41,7 @@ def replicate(
     *,
     permutations: int = 9999,
     seed: int | None = None,
-    covariates: Any = None,
-    strata: Any = None,
-    kind: TraitKind | None = None,
-    chrom: Any = None,
-    samples: Any = None,
-    alleles: Any = None,
-    phased: Any = None,
-    sex_linked: Any = None,
+    **arrays: Unpack[ArrayOptions],
 ) -> Replication:
     """Find a founder haplotype's carriers in another cohort, and test it once: `replicate(founder, study)`.
 
@@ -64,11 +58,11 @@ def replicate(
         founder = Founder.load(founder)
     if not isinstance(founder, Founder):
         raise InputError("The first argument must be a Founder, as from Founder.from_result(result), or its file.")
-    arrays = {"covariates": covariates, "strata": strata, "kind": kind, "samples": samples, "alleles": alleles}
-    arrays |= {"chrom": founder.chrom if chrom is None and pos is not None else chrom}
-    cohort = as_cohort(g, pos, y, arrays | {"phased": phased, "sex_linked": sex_linked})
+    if pos is not None and arrays.get("chrom") is None:
+        arrays["chrom"] = founder.chrom
+    cohort = as_cohort(g, pos, y, arrays)
     _check_size(len(cohort.samples))
-    phenotype, seed = cohort.phenotype, secrets.randbits(31) if seed is None else int(seed)
+    phenotype, seed = phenotype_of(cohort), secrets.randbits(31) if seed is None else int(seed)
     null = None if phenotype is None else relabellings(phenotype, permutations, seed)
 
     markers, region, sites, own = match_markers(founder, cohort)
@@ -132,7 +126,7 @@ def _carriers(cohort: Cohort, copies: np.ndarray, descent: Descent, back: np.nda
     chance, start, end = (values.reshape(-1, 2)[back] for values in (descent.chance, descent.start, descent.end))
     counts = (chance >= LIKELY) | (chance == chance.max(axis=1, keepdims=True))
     first, last = np.where(counts, start, 0).max(axis=1), np.where(counts, end, end.max()).min(axis=1)
-    probability, phenotype = copies[:, 1:].sum(axis=1).clip(max=1), cohort.phenotype
+    probability, phenotype = copies[:, 1:].sum(axis=1).clip(max=1), phenotype_of(cohort)
     shares = probability >= LIKELY
     plain = phenotype is not None and phenotype.values.ndim == 1
     columns = {

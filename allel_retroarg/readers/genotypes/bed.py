@@ -8,16 +8,15 @@ import polars as pl
 
 from allel_retroarg.errors import InputError
 from allel_retroarg.model.genotypes import Calls
+from allel_retroarg.qc.tally import BlockTally, tally_copies
 from allel_retroarg.readers.genotypes.store import (
     GenotypeFile,
     Handle,
     Part,
     Request,
     Store,
-    Tally,
     block_rows,
-    dosage_calls,
-    tally_dosages,
+    copies_to_calls,
 )
 from allel_retroarg.readers.sheets.sheet import People
 from allel_retroarg.readers.sheets.table import Table, read_fam
@@ -101,12 +100,12 @@ class BedStore(Store):
         self.window, self._path, self._file = 4 * block_rows(people), path, Handle(_open, path, people, markers)
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> Calls:
-        return dosage_calls(self._dosages(rows, columns))
+        return copies_to_calls(self._copies(rows, columns))
 
-    def tally(self, rows: np.ndarray, columns: np.ndarray) -> Tally:
-        return tally_dosages(self._dosages(rows, columns))
+    def tally(self, rows: np.ndarray, columns: np.ndarray) -> BlockTally:
+        return tally_copies(self._copies(rows, columns))
 
-    def _dosages(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def _copies(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         try:
             return self._file().read((columns, rows), dtype="int8").T
         except (OSError, ValueError) as error:

@@ -11,19 +11,19 @@ import polars as pl
 from allel_retroarg.errors import InputError, RetroargError, require
 from allel_retroarg.model.contigs import contig_key
 from allel_retroarg.model.genotypes import MISSING, ArraySource, Calls, pairs, unpair
+from allel_retroarg.qc.tally import BlockTally, tally_calls
 from allel_retroarg.readers.genotypes.store import (
     FAILED_FILTER,
     GenotypeFile,
     Part,
     Request,
     Store,
-    Tally,
     block_rows,
-    tally_calls,
 )
 from allel_retroarg.readers.genotypes.zarr_chunks import check_chunks
 from allel_retroarg.readers.sheets.sheet import People
 
+UNPLACED = "unplaced"
 _VCF_ZARR = ["call_genotype", "sample_id", "variant_contig", "variant_position", "contig_id"]
 _CALLSET = ["calldata/GT", "samples", "variants/CHROM", "variants/POS"]
 
@@ -97,11 +97,9 @@ class ArrayFile(GenotypeFile):
             row=pl.int_range(pl.len(), dtype=pl.Int64),
             reason=pl.when(pl.Series(failed & (not request.options.keep_filtered))).then(pl.lit(FAILED_FILTER)),
         )
-        # scikit-allel pads a haploid call with -1, as it does a half call; on X the haploid is far likelier.
-        on_x = [chrom for chrom in variants["chrom"].unique() if self._is_callset and contig_key(chrom) == "x"]
-        x_rows = variants["row"].filter(variants["chrom"].is_in(on_x))
-        padded = range(x_rows[0], x_rows[-1] + 1) if len(x_rows) else range(0)
-        return Part(self.name, variants, ArrayStore(self.name, genotypes, phased, masks, padded), request.people)
+        source = ArraySource(genotypes, phased=phased, haplotypes=True)
+        store = ArrayStore(self.name, source, masks, padded_rows(variants["chrom"]) if self._is_callset else None)
+        return Part(self.name, variants, store, request.people)
 
     def _frame(self, chrom: pl.Series, pos: str, ids: str, alleles: list[np.ndarray]) -> pl.DataFrame:
         """Alleles come as columns, padded with empty text. Without them, they are named by their numbers."""
@@ -135,19 +133,52 @@ class ArrayFile(GenotypeFile):
         return self._frame(chrom, "variants/POS", "variants/ID", alleles), failed
 
 
+def padded_rows(chrom: pl.Series) -> np.ndarray:
+    """scikit-allel pads a haploid call with -1, as it does a half call; on X and Z the haploid is far likelier."""
+    return chrom.is_in([name for name in chrom.unique() if contig_key(name) in ("x", "z")]).to_numpy()
+
+
+class BareArray(GenotypeFile):
+    """An array of genotypes. `variants` has chrom, pos, id, alleles and perhaps sex_linked."""
+
+    name, format = "The genotype array", "array"
+
+    def __init__(self, source: ArraySource, people: People, variants: pl.DataFrame) -> None:
+        self.people, self.paths, self.contig_lengths, self._source = people, [], {}, source
+        self._variants = variants.with_columns(row=pl.int_range(pl.len()), reason=pl.lit(None, pl.String))
+
+    def load(self, request: Request) -> Part:
+        variants = self._variants
+        padded = variants["sex_linked"].to_numpy() if "sex_linked" in variants else padded_rows(variants["chrom"])
+        return Part(self.name, variants, ArrayStore(self.name, self._source, [], padded), request.people)
+
+
+class UnplacedArray(BareArray):
+    """Genome-wide genotypes without positions. They are spread evenly over one contig of a mammal's length."""
+
+    name = "`kinship`"
+
+    def __init__(self, genotypes: Any, people: People) -> None:
+        source, nothing = ArraySource(genotypes), pl.lit(None, pl.String)
+        if source.shape[1] != len(people.ids):
+            raise InputError(f"`kinship` has {source.shape[1]} samples, but the genotypes have {len(people.ids)}.")
+        variants = pl.DataFrame({"pos": np.linspace(1, 3e9, source.shape[0]).astype(np.int64)})
+        variants = variants.with_columns(chrom=pl.lit(UNPLACED), id=nothing, alleles=nothing, sex_linked=False)
+        super().__init__(source, people, variants)
+
+
 class ArrayStore(Store):
-    def __init__(self, name: str, genotypes: Any, phased: Any, masks: list[tuple[Any, float]], padded: range) -> None:
-        self._name, self._masks, self._padded = name, masks, padded
-        values = getattr(genotypes, "values", genotypes)
-        self._source = ArraySource(genotypes[:][..., None] if len(values.shape) == 2 else genotypes, phased=phased)
-        chunk = getattr(values, "chunksize", None) or getattr(values, "chunks", None)
-        # A chunk is unpacked whole, so it is read whole.
-        self.window = int(chunk[0]) if chunk else block_rows(self._source.shape[1])
+    def __init__(
+        self, name: str, source: ArraySource, masks: list[tuple[Any, float]], padded: np.ndarray | None
+    ) -> None:
+        self._name, self._source, self._masks = name, source, masks
+        self._padded = padded if padded is not None and padded.any() else None
+        self.window = source.chunk_rows or block_rows(source.shape[1])  # a chunk is unpacked whole, so read whole
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> Calls:
         return self._read(rows, columns)[0]
 
-    def tally(self, rows: np.ndarray, columns: np.ndarray) -> Tally:
+    def tally(self, rows: np.ndarray, columns: np.ndarray) -> BlockTally:
         return tally_calls(*self._read(rows, columns))
 
     def _read(self, rows: np.ndarray, columns: np.ndarray) -> tuple[Calls, int, int]:
@@ -160,7 +191,7 @@ class ArrayStore(Store):
             return block if everyone else block.take(columns, axis=1)
 
         with _decoding(self._name):
-            padded = slice(max(self._padded.start - start, 0), max(self._padded.stop - start, 0))
+            padded = slice(0) if self._padded is None else self._padded[start:stop]
             calls, half = self._source.read_with_half_calls(start, stop, padded)
             cells, masked = choose(pairs(calls.alleles)), 0
             for array, least in self._masks:

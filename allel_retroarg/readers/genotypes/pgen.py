@@ -12,6 +12,7 @@ import polars as pl
 
 from allel_retroarg.errors import InputError, require
 from allel_retroarg.model.genotypes import MOST_ALLELES, Calls, pairs, tidy_calls, unpair
+from allel_retroarg.qc.tally import BlockTally, tally_copies
 from allel_retroarg.readers.genotypes.bed import plink_variants, read_bim
 from allel_retroarg.readers.genotypes.store import (
     FAILED_FILTER,
@@ -21,10 +22,8 @@ from allel_retroarg.readers.genotypes.store import (
     Part,
     Request,
     Store,
-    Tally,
     block_rows,
-    dosage_calls,
-    tally_dosages,
+    copies_to_calls,
 )
 from allel_retroarg.readers.sheets.sheet import People
 from allel_retroarg.readers.sheets.table import Table, fam_table, split_table
@@ -129,25 +128,25 @@ class PgenStore(Store):
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> Calls:
         if self._is_plain(rows):
-            return dosage_calls(self._dosages(rows, columns))
+            return copies_to_calls(self._copies(rows, columns))
         alleles, phased = np.empty((len(rows), 2 * self._people), np.int32), np.empty((len(rows), self._people), bool)
         with self._reader() as reader:
             reader.read_alleles_and_phasepresent_list(rows.astype(np.uint32), alleles, phased)
         cells = pairs(alleles.astype(np.int8).reshape(len(rows), -1, 2))
         return tidy_calls(unpair(self._choose(cells, columns)), self._choose(phased, columns))[0]
 
-    def tally(self, rows: np.ndarray, columns: np.ndarray) -> Tally:
-        return tally_dosages(self._dosages(rows, columns)) if self._is_plain(rows) else super().tally(rows, columns)
+    def tally(self, rows: np.ndarray, columns: np.ndarray) -> BlockTally:
+        return tally_copies(self._copies(rows, columns)) if self._is_plain(rows) else super().tally(rows, columns)
 
     def _is_plain(self, rows: np.ndarray) -> bool:
         first, last = np.searchsorted(self._many, [rows[0], rows[-1] + 1])
         return not self._has_phase and first == last
 
-    def _dosages(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        dosages = np.empty((len(rows), self._people), np.int8)
+    def _copies(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        copies = np.empty((len(rows), self._people), np.int8)
         with self._reader() as reader:
-            reader.read_list(rows.astype(np.uint32), dosages)
-        return self._choose(dosages, columns)
+            reader.read_list(rows.astype(np.uint32), copies)
+        return self._choose(copies, columns)
 
     def _choose(self, block: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return block if np.array_equal(columns, np.arange(self._people)) else block.take(columns, axis=1)

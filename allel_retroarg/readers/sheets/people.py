@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from allel_retroarg.errors import InputError, listing
+from allel_retroarg.model.audit import PeopleAudit
 from allel_retroarg.model.phenotype import Phenotype, has_values, make_phenotype
+from allel_retroarg.qc.sex_chromosomes import SEXES, UNKNOWN
 from allel_retroarg.readers.options import Options, is_path
 from allel_retroarg.readers.sheets.columns import Column
 from allel_retroarg.readers.sheets.sheet import People, Sheet, join_sheet, plain
 from allel_retroarg.readers.sheets.table import Table, read_table
-from allel_retroarg.readers.sheets.traits import choose_trait, code_trait
-
-UNKNOWN, MALE, FEMALE = 0, 1, 2
-_SEXES = {**dict.fromkeys(["1", "m", "male", "man"], MALE), **dict.fromkeys(["2", "f", "female", "woman"], FEMALE)}
+from allel_retroarg.readers.sheets.traits import Trait, choose_trait, code_trait
 
 
 @dataclass
-class Roster:
+class SampleFilter:
     """The genotyped people, with the reason why each one who is left out is left out."""
 
     people: People
@@ -39,6 +38,9 @@ class Roster:
         if not self.kept.any():
             reasons = "; ".join(f"{reason}: {len(names):,}" for reason, names in self.dropped.items())
             raise InputError(f"{self.people.source}: no one is left ({reasons}). Check the sheet and the filters.")
+
+    def audit(self) -> PeopleAudit:
+        return {"genotyped": len(self.kept), "kept": int(self.kept.sum()), "dropped": self.dropped}
 
     def apply_lists(self, keep: Any, remove: Any, warnings: list[str]) -> None:
         """Each list is a file with an ID, or FID and IID, on each line, or the IDs themselves."""
@@ -67,10 +69,14 @@ class Records:
     """The sheets of a study: the phenotype sheet, a second file of covariates, and the genotype file's own."""
 
     def __init__(
-        self, roster: Roster, pheno: Any, second: Any, own: Table | None, options: Options, warnings: list[str]
+        self, samples: SampleFilter, own: Table | None, options: Options, warnings: list[str], phenotyped: bool = True
     ) -> None:
-        people, self._roster, self._options = roster.people, roster, options
-        own_sheet = join_sheet(own, people) if own else None
+        people, self._samples, self._options = samples.people, samples, options
+        own_sheet, pheno, second = join_sheet(own, people) if own else None, options.pheno, options.covariate_file
+        self.traits: list[Trait] = []
+        self._sheets = [own_sheet] if own_sheet else []
+        if not phenotyped:
+            return
         sheet = own_sheet if pheno is None else join_sheet(read_table(pheno, "pheno"), people, options.id_column)
         if sheet is None:
             raise InputError(f"{people.source}: holds no phenotypes. Give a sheet with --pheno.")
@@ -79,12 +85,12 @@ class Records:
         self._sheets = [other for other in (self.second, sheet, own_sheet) if other]
         for other in filter(None, (sheet, self.second)):
             _require_matches(other)
-            if absent := int(((other.row_of < 0) & roster.kept).sum()):
+            if absent := int(((other.row_of < 0) & samples.kept).sum()):
                 warnings.append(
-                    f"{other.name}: has no row for {absent:,} of the {roster.kept.sum():,} genotyped people, "
+                    f"{other.name}: has no row for {absent:,} of the {samples.kept.sum():,} genotyped people, "
                     f"who are left out. {other.examples()}"
                 )
-            roster.drop(other.row_of < 0, "not in the sheet" if other is sheet else "not in the covariate file")
+            samples.drop(other.row_of < 0, "not in the sheet" if other is sheet else "not in the covariate file")
 
         covariates = self._expand(options.covariates) or (list(self.second.columns) if self.second else [])
         categorical = self._expand(options.categorical)
@@ -92,34 +98,37 @@ class Records:
         strata = self._expand(options.strata)
         taken = [found for name in (*covariates, *strata, options.sex or "") if (found := sheet.find(name))]
         traits = list(options.trait) or [choose_trait(sheet, options, taken)]
-        self.trait = code_trait([self._column(name, [sheet]) for name in traits], options)
+        columns = [self._column(name, [sheet]) for name in traits]
+        each = [columns] if options.trait_type == "psi" else [[one] for one in {c.name: c for c in columns}.values()]
+        self.traits = [code_trait(own_columns, options) for own_columns in each]
+        named = {trait.name for trait in self.traits}
         if not options.covariates:  # the second file may be the sheet again
-            covariates = [name for name in covariates if name != self.trait.name or name.isdecimal()]
+            covariates = [name for name in covariates if name not in named or name.isdecimal()]
         for name in covariates + strata:
-            if name == self.trait.name and self._column(name).cells == self._column(name, [sheet]).cells:
+            if name in named and self._column(name).cells == self._column(name, [sheet]).cells:
                 raise InputError(f"{name} is the trait, so it cannot also be a covariate or a stratum. Leave it out.")
         self.covariates = {name: _covariate(self._column(name), name in categorical) for name in covariates}
         self.strata = {name: self._column(name).labels() for name in strata}
 
-        roster.drop(~has_values(self.trait.values), "trait missing")
+        samples.drop(~np.any([has_values(trait.values) for trait in self.traits], axis=0), "trait missing")
         for name, values in (self.covariates | self.strata).items():
-            roster.drop(~has_values(np.zeros(len(values)), {name: values}), f"{name} missing")
-        self.phenotype()  # so that a trait without cases is refused before any genotype is read
+            samples.drop(~has_values(np.zeros(len(values)), {name: values}), f"{name} missing")
+        for trait in self.traits:
+            self.phenotype(trait)  # so that a trait without cases is refused before any genotype is read
 
-    def phenotype(self) -> Phenotype:
-        """The values of the people who are kept."""
-        trait = self.trait
+    def people(self, trait: Trait) -> np.ndarray:
+        """The places, among the samples that are kept, of those that have a trait."""
+        return np.flatnonzero(has_values(trait.values)[self._samples.kept])
+
+    def phenotype(self, trait: Trait) -> Phenotype:
+        """The values of those samples."""
+        keep = self._samples.kept & has_values(trait.values)
         try:
             return make_phenotype(
-                trait.values, self.covariates or None, self.strata or None, kind=trait.kind, keep=self._roster.kept
+                trait.values, self.covariates or None, self.strata or None, kind=trait.kind, keep=keep
             )
         except InputError as error:
             raise type(error)(f"{self.sheet.name}, {trait.name} ({trait.coding}): {error}") from error
-
-    def cases(self) -> np.ndarray:
-        """Which of the people who are kept are cases: no one, unless the trait is binary."""
-        kept = self._roster.kept
-        return self.trait.values[kept] == 1 if self.trait.kind == "binary" else np.zeros(kept.sum(), bool)
 
     def sexes(self) -> np.ndarray:
         """MALE, FEMALE or UNKNOWN for each genotyped person, from the first sheet that states it."""
@@ -128,18 +137,18 @@ class Records:
         else:
             named = [(name, sheet) for sheet in self._sheets for name in sheet.columns]
             columns = [self._column(name, [sheet]) for name, sheet in named if plain(name) in ("sex", "gender")]
-        sexes = np.full(len(self._roster.kept), UNKNOWN)
+        sexes = np.full(len(self._samples.kept), UNKNOWN)
         for column in columns:
             for value in column.values if self._options.sex else ():
-                if value not in _SEXES and value != "0":
+                if value not in SEXES and value != "0":
                     raise column.fault(value, "which is not a sex. Write 1, M or male, and 2, F or female.")
-            sexes = np.where(sexes == UNKNOWN, np.nan_to_num(column.lookup(dict(_SEXES))), sexes)
+            sexes = np.where(sexes == UNKNOWN, np.nan_to_num(column.lookup(dict(SEXES))), sexes)
         return sexes
 
-    def audit(self) -> dict[str, Any]:
+    def audit(self, coded: Trait) -> dict[str, Any]:
         """The audit's entries on the sheet, the trait and what it is adjusted for."""
-        phenotype, sheet = self.phenotype(), self.sheet
-        trait: dict[str, Any] = {"column": self.trait.name, "kind": phenotype.kind, "coding": self.trait.coding}
+        phenotype, sheet = self.phenotype(coded), self.sheet
+        trait: dict[str, Any] = {"column": coded.name, "kind": phenotype.kind, "coding": coded.coding}
         if phenotype.kind == "binary":
             trait |= {"cases": int(phenotype.values.sum()), "controls": int((phenotype.values == 0).sum())}
         elif phenotype.kind == "ordinal":
@@ -164,7 +173,7 @@ class Records:
         sheets = sheets or self._sheets
         for sheet in sheets:
             if found := sheet.find(name):
-                return replace(sheet.column(found), missing=self._options.missing).only(self._roster.kept)
+                return replace(sheet.column(found), missing=self._options.missing).only(self._samples.kept)
         offered = dict.fromkeys(name for sheet in sheets for name in sheet.columns)
         raise InputError(
             f"{' and '.join(dict.fromkeys(sheet.name for sheet in sheets))}: no column is named {name!r}. "

@@ -1,0 +1,1 @@
+"""Quality control of markers and samples, the same for files and arrays."""
