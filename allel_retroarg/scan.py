@@ -1,37 +1,30 @@
-"""`scan`: from a study, or arrays, to its tables."""
+"""`scan`, the whole story: choose the null, scan the chunks, find the peaks, fine-map them, and make the result."""
 
-import json
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any, Unpack
 
-import numpy as np
-
-from allel_retroarg import __version__
-from allel_retroarg.digest import digest
 from allel_retroarg.engine.assemble import assemble, score_table, single_marker_table
 from allel_retroarg.engine.checkpoint import Checkpoint, saved_seed
-from allel_retroarg.engine.chunks import Job, Scores, rescan_chunk, scan_chunk
-from allel_retroarg.engine.options import check_options
+from allel_retroarg.engine.chunks import Job, Pass, Scores
+from allel_retroarg.engine.genome import Scanned, scan_genome, yardstick_chunks
+from allel_retroarg.engine.options import ScanOptions, check_options
 from allel_retroarg.engine.peaks import find_peaks, list_peaks
-from allel_retroarg.engine.plan import Chunk, ContigPlan, plan_segments
+from allel_retroarg.engine.plan import ContigPlan, plan_segments
 from allel_retroarg.engine.refine import refine_peaks
 from allel_retroarg.engine.result import ScanResult
-from allel_retroarg.engine.run import Progress, Run, runner
-from allel_retroarg.errors import InputError, LimitError
+from allel_retroarg.engine.robustness import stress_peaks
+from allel_retroarg.engine.run import SERIAL_BLAS, Progress, Run, Task, runner
+from allel_retroarg.engine.settings import checkpoint_key, settings_of
 from allel_retroarg.files import PathLike
 from allel_retroarg.finemap.stage import FounderPass
-from allel_retroarg.methods.choose import check_method, choose_method
+from allel_retroarg.methods.choose import PUBLISHED, check_method, choose_method
 from allel_retroarg.model.penetrance import Model
-from allel_retroarg.model.study import Study
-from allel_retroarg.null.condition import conditioned
-from allel_retroarg.null.relabellings import Relabellings, relabellings
+from allel_retroarg.model.study import Studies, Study
+from allel_retroarg.null.fit import Null, fit_null, relatedness_of
 from allel_retroarg.readers.arrays import ArrayOptions, as_study
-
-MOST_LABELS = 4 * 10**9  # people times permutations: the bytes that the shuffled phenotypes take
 
 
 def scan(
@@ -55,8 +48,10 @@ def scan(
     checkpoint: PathLike | None = None,
     progress: Progress | None = None,
     **arrays: Unpack[ArrayOptions],
-) -> ScanResult:
+) -> Any:
     """Scan for a founder mutation: `scan(study)` with a Study from `read_study`, or `scan(g, pos, y)` with arrays.
+
+    It returns a ScanResult, or for a study of several traits a dictionary of them by name, from one pass.
 
     g                 genotypes (variants, samples, ploidy): NumPy's, scikit-allel's, Dask's or Zarr's
     pos               (variants,) 1-based bp, in order within each contig
@@ -97,100 +92,95 @@ def scan(
     """
     check_method(method, window)
     threads = check_options(permutations, refine, seed, threads)
-    study = as_study(g, pos, y, arrays, every_marker=method in ("lod", "plod"))
-    model, allele_frequency = study.model_for(model), study.per_marker(allele_frequency)
-    if len(study.samples) * permutations > MOST_LABELS:
-        raise LimitError(
-            f"{permutations:,} permutations of {len(study.samples):,} people are too many: the limit of their product "
-            f"is {MOST_LABELS:,}. Use fewer, and `refine` for small p-values at the peaks."
-        )
-    null, conditions = conditioned(relabellings(study.phenotype, permutations, seed or 0), study, condition)
-    scorer = choose_method(method, study, model, window, allele_frequency, subsets)
-    segments = plan_segments(study, scorer, at)
+    several = isinstance(g, Studies)
+    studies = [
+        as_study(one, pos, y, arrays, every_marker=method in PUBLISHED) for one in (g.values() if several else [g])
+    ]
+    cohort, people = (g.cohort, list(g.people.values())) if several else (studies[0], [None])
+    options = ScanOptions(
+        method,
+        studies[0].model_for(model),
+        window,
+        cohort.per_marker(allele_frequency),
+        subsets,
+        permutations,
+        refine,
+        fine_map,
+    )
+    options.check_size(len(cohort.samples))
+    methods = [choose_method(method, s, options.model, window, options.allele_frequency, subsets) for s in studies]
+    plans = plan_segments(cohort, methods[0], at)
 
-    settings = {
-        "method": method,
-        "window": getattr(scorer, "window", None),
-        "model": None if model is None else json.loads(json.dumps(asdict(model))),
-        "subsets": _describe_subsets(subsets, study),
-        "permutations": null.count,
-        "fingerprint": _fingerprint(study, null),
+    with SERIAL_BLAS:
+        relatedness = relatedness_of(cohort)
+        people = [None if rows is None or len(rows) == len(cohort.samples) else rows for rows in people]
+        theirs = [relatedness.among(rows) if relatedness and rows is not None else relatedness for rows in people]
+        nulls = [fit_null(study, permutations, 0, condition, own) for study, own in zip(studies, theirs, strict=True)]
+    settings = [settings_of(*each, options) for each in zip(studies, methods, nulls, strict=True)]
+    saved = None
+    if checkpoint is not None:
+        key = checkpoint_key(settings, options, relatedness)
+        seed = saved_seed(checkpoint, key) if seed is None else seed
+    seed = secrets.randbits(31) if seed is None else int(seed)
+    if checkpoint is not None:
+        saved = Checkpoint(checkpoint, key, seed)
+
+    genome, yardstick = cohort.genome or cohort, []
+    # Values given for each marker of a region say nothing of the markers elsewhere.
+    if permutations and nulls[0].allowance is not None and (genome is cohort or not options.by_marker):
+        yardstick = yardstick_chunks(plans if genome is cohort and at is None else plan_segments(genome, methods[0]))
+    jobs = [
+        Job(study.genotypes, scorer, replace(null.relabellings, seed=seed), null.unadjusted, bool(yardstick))
+        for study, scorer, null in zip(studies, methods, nulls, strict=True)
+    ]
+    with runner(Pass(cohort.genotypes, genome.genotypes, jobs, people), threads, scheduler, progress) as run:
+        scanned = scan_genome(plans, yardstick, jobs, [null.allowance for null in nulls], run, saved)
+        results = [
+            _result(*each, plans, options, partial(_for_trait, run, k))
+            for k, each in enumerate(zip(studies, nulls, jobs, scanned, settings, strict=True))
+        ]
+    return dict(zip(g, results, strict=True)) if several else results[0]
+
+
+def _result(
+    study: Study,
+    null: Null,
+    job: Job,
+    scanned: Scanned,
+    settings: dict[str, Any],
+    plans: Sequence[ContigPlan],
+    options: ScanOptions,
+    run: Run,
+) -> ScanResult:
+    """From one trait's scores to its peaks and tables."""
+    scores, samples = Scores.join(scanned.by_plan), null.samples(study.samples)
+    fine_pass = FounderPass(study) if options.fine_map and job.method.fine_mapped else None
+    found = find_peaks(job, plans, scanned.by_plan, run, fine_pass)
+    findings = list_peaks(found, scores.maxima, [plan.markers.chrom for plan in plans])
+    peaks = stress_peaks(findings, plans, scores, samples, job, run, options.fine_map)
+    if options.refine > options.permutations:
+        peaks = refine_peaks(peaks, plans, job, options.refine, scanned.factor, run)
+
+    settings = settings | {
+        "seed": job.null.seed,
+        "markers": sum(len(plan.markers.pos) for plan in plans),
+        "null": null.account | {"blocks": scanned.blocks, "factor": round(scanned.factor, 3)},
+        "failed_assays": [list(row) for row in study.markers[scores.failed, ["chrom", "pos", "id"]].rows()],
     }
-    key = digest(settings, None if allele_frequency is None else np.asarray(allele_frequency, np.float64))
-    if seed is None and checkpoint is not None:
-        seed = saved_seed(checkpoint, key)
-    null = replace(null, seed=secrets.randbits(31) if seed is None else int(seed))
-    saved = None if checkpoint is None else Checkpoint(checkpoint, key, null.seed)
-
-    job = Job(study.genotypes, scorer, null)
-    with runner(job, threads, scheduler, progress) as run:
-        by_segment = _scan_segments(segments, run, saved)
-        scores = Scores.join(by_segment)
-        fine_pass = FounderPass(study) if fine_map and scorer.fine_mapped else None
-        found = find_peaks(job, segments, by_segment, run, fine_pass)
-        findings = list_peaks(found, scores.maxima, [segment.markers.chrom for segment in segments])
-        if refine > permutations:
-            findings = replace(findings, peaks=refine_peaks(findings.peaks, segments, job, refine, run))
-
-    settings |= {"seed": null.seed, "refine": int(refine), "fine_map": bool(fine_map), "condition": conditions}
-    settings |= _counts(study) | {"markers": sum(len(segment.markers.pos) for segment in segments)}
-    tables = score_table(segments, scores, scorer.moments), single_marker_table(study.markers, scores)
-    return assemble(*tables, findings, scores.maxima, scores.chi2_maxima, settings, study.audit, study.contig_lengths)
+    tables = (
+        score_table(plans, scores, job.method.moments),
+        single_marker_table(study.markers, scores, scanned.chi2_factor),
+    )
+    maxima = scores.maxima, scores.chi2_maxima
+    return assemble(
+        *tables, replace(findings, peaks=peaks), samples, *maxima, settings, study.audit, study.contig_lengths
+    )
 
 
-def _scan_segments(segments: Sequence[ContigPlan], run: Run, saved: Checkpoint | None) -> list[Scores]:
-    """Each segment's scores. Its chunks share one pair of running maxima, so that memory does not grow with them."""
-    chunks = [chunk for segment in segments for chunk in segment.chunks]
-    home = [k for k, segment in enumerate(segments) for _ in segment.chunks]
-    done: dict[int, Scores] = {}
-    running: dict[int, np.ndarray] = {}
-    for index, scores in _scan_chunks(chunks, run, saved):
-        highest = running.setdefault(home[index], np.full((2, len(scores.maxima)), -np.inf))
-        np.maximum(highest, (scores.maxima, scores.chi2_maxima), out=highest)
-        done[index] = replace(scores, maxima=highest[0], chi2_maxima=highest[1])
-    in_order = map(done.pop, range(len(chunks)))
-    return [Scores.join(list(islice(in_order, len(segment.chunks)))) for segment in segments]
+def _for_trait(run: Run, number: int, tasks: Sequence[Task], stage: str) -> Iterator[tuple[int, Any]]:
+    """Run tasks that take one trait's job."""
+    return run([partial(_on_job, task, number) for task in tasks], stage)
 
 
-def _scan_chunks(chunks: Sequence[Chunk], run: Run, saved: Checkpoint | None) -> Iterator[tuple[int, Scores]]:
-    """Each chunk's number and scores, in any order. Those that are `saved` are loaded, and the others are saved."""
-    if saved is None:
-        yield from run([partial(scan_chunk, chunk) for chunk in chunks], "Scanning")
-        return
-    tasks = [partial(rescan_chunk, chunk, saved.digests.get(index)) for index, chunk in enumerate(chunks)]
-    for index, (found, scores) in run(tasks, "Resuming" if saved.digests else "Scanning"):
-        if scores is not None:
-            saved.save(index, found, scores)
-        yield index, scores or saved.load(index)
-
-
-def _describe_subsets(subsets: Any, study: Study) -> int | str | None:
-    """Their size, or the digest of a collection."""
-    if subsets is None or isinstance(subsets, int | np.integer):
-        return None if subsets is None else int(subsets)
-    if _people_dropped(study) and "genotypes" not in study.audit:
-        raise InputError("The subsets number the people, but some lack a value and are left out. Remove them first.")
-    return digest([[int(person) for person in subset] for subset in subsets])
-
-
-def _fingerprint(study: Study, null: Relabellings) -> str:
-    """Equal for two scans just when they relabel the same people's phenotypes within the same groups."""
-    return digest(__version__, study.samples, *vars(study.phenotype).values(), null.strata)
-
-
-def _people_dropped(study: Study) -> int:
-    return sum(map(len, study.audit.get("people", {}).get("dropped", {}).values()))
-
-
-def _counts(study: Study) -> dict[str, Any]:
-    phenotype, people = study.phenotype, len(study.samples)
-    cases = int(phenotype.values.sum()) if phenotype.kind == "binary" else None
-    return {
-        "people": people,
-        "cases": cases,
-        "controls": None if cases is None else people - cases,
-        "people_dropped": _people_dropped(study),
-        "trait_kind": phenotype.kind,
-        "covariates": 0 if phenotype.covariates is None else phenotype.covariates.shape[1],
-        "strata": 0 if phenotype.strata is None else int(phenotype.strata.max()) + 1,
-    }
+def _on_job(task: Task, number: int, work: Pass) -> Any:
+    return task(work.jobs[number])

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +27,7 @@ from allel_retroarg.cli.options import (
     option,
 )
 from allel_retroarg.cli.progress import progress_bar
-from allel_retroarg.errors import InputError
+from allel_retroarg.errors import InputError, listing
 from allel_retroarg.files import prefixed
 
 if TYPE_CHECKING:
@@ -89,18 +89,33 @@ def scan(
         study = inputs.read(
             Path(work_dir) if work_dir else None, lambda markers: report(0, None, f"Reading: {markers:,} markers")
         )
+        prefixes = _prefixes(out, study) if isinstance(study, Mapping) else {}
+        for prefix in prefixes.values():
+            export.check_outputs(prefix, protected, **formats)
         if figures and threads > 1:  # the kernels release the GIL, so matplotlib can load meanwhile
             threading.Thread(target=export.warm_up).start()
-        result = scan_study(
+        found = scan_study(
             study, method=method, model=model, window=window, subsets=subset_size, condition=conditions or None,
             permutations=permutations, refine=refine, fine_map=fine_map, seed=seed, threads=threads,
             scheduler=scheduler, checkpoint=folder, progress=report,
         )  # fmt: skip
         report(0, None, "Writing")
-        result = replace(result, settings={**result.settings, "inputs": inputs.options})
-        written = export.write_results(result, out, genes=gene_table, inputs=protected, **formats)
-    if not quiet:
-        print_summary(result, out, written)
+        summaries = []
+        for prefix, result in ({prefixes[name]: found[name] for name in found} if prefixes else {out: found}).items():
+            result = replace(result, settings={**result.settings, "inputs": inputs.options})
+            written = export.write_results(result, prefix, genes=gene_table, inputs=protected, **formats)
+            summaries.append((result, prefix, written))
+    for number, summary in enumerate(() if quiet else summaries):
+        typer.echo("\n" * (number > 0), nl=False)
+        print_summary(*summary)
+
+
+def _prefixes(out: str, traits: Iterable[str]) -> dict[str, str]:
+    """PREFIX.TRAIT for each trait, with what cannot stand in a file's name replaced."""
+    prefixes = {name: f"{out}." + re.sub(r"[^\w.+-]", "_", name) for name in traits}
+    if len({prefix.casefold() for prefix in prefixes.values()}) < len(prefixes):
+        raise InputError(f"The traits {listing(prefixes)} would share the names of their files. Rename one column.")
+    return prefixes
 
 
 def print_summary(result: "ScanResult", prefix: str, written: list[Path]) -> None:

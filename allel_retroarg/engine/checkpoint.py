@@ -11,6 +11,7 @@ import zipfile
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from allel_retroarg.files import PathLike, staged
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RUN = re.compile(r"v\d+-[0-9a-f]{32}-seed(\d+)")
 _CHUNK = re.compile(r"(\d+)-([0-9a-f]{32})\.npz")
 
@@ -50,14 +51,15 @@ class Checkpoint:
         if not self._folder.exists() and any(_RUN.fullmatch(path.name) for path in Path(folder).glob("v*")):
             logger.warning("%s holds chunks of a run with other people or options. They are not used.", folder)
 
-    def save(self, index: int, digest: str, scores: Scores) -> None:
+    def save(self, index: int, digest: str, scores: list[Scores]) -> None:
+        arrays: Any = {f"{name}.{k}": array for k, one in enumerate(scores) for name, array in vars(one).items()}
         with staged(guarded=False) as stage:
-            np.savez(stage(self._path(index, digest)), **vars(scores))
+            np.savez(stage(self._path(index, digest)), **arrays)
         if self.digests.get(index, digest) != digest:
             self._path(index, self.digests[index]).unlink(missing_ok=True)
         self.digests[index] = digest
 
-    def load(self, index: int) -> Scores:
+    def load(self, index: int) -> list[Scores]:
         return _read(self._path(index, self.digests[index]))
 
     def _path(self, index: int, digest: str) -> Path:
@@ -71,9 +73,10 @@ class Checkpoint:
         return False
 
 
-def _read(path: Path) -> Scores:
+def _read(path: Path) -> list[Scores]:
     try:
         with path.open("rb") as file, np.load(file) as saved:
-            return Scores(**{field.name: saved[field.name] for field in fields(Scores)})
+            traits = range(max(len(saved) // len(fields(Scores)), 1))
+            return [Scores(*(saved[f"{field.name}.{k}"] for field in fields(Scores))) for k in traits]
     except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
         raise OutputError(f"{path}: this saved chunk cannot be read ({error}). Run the scan again.") from error

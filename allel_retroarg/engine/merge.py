@@ -45,9 +45,15 @@ def merge(results: Iterable[ScanResult], *, names: Sequence[str] | None = None, 
     findings = list_peaks([Findings(part.peaks, part.carriers, part.founders) for part in parts], maxima, contigs)
     settings = {name: value for name, value in parts[0].settings.items() if name != "inputs"}
     settings["markers"] = sum(part.settings["markers"] for part in parts)
+    settings["failed_assays"] = [row for part in parts for row in part.settings.get("failed_assays", ())]
+    # Parts that were given different genotypes have nulls of their own, and the whole is as good as the worst.
+    least_informed = min(parts, key=lambda part: part.settings.get("null", {}).get("cm", 0))
+    settings |= {name: value for name, value in least_informed.settings.items() if name == "null"}
     lengths = {name: length for part in parts for name, length in part.contig_lengths.items()}
     tables = joined("table"), joined("single_marker")
-    return assemble(*tables, findings, maxima, single_marker_maxima, settings, _audit(parts), lengths)
+    return assemble(
+        *tables, findings, least_informed.samples, maxima, single_marker_maxima, settings, _audit(parts), lengths
+    )
 
 
 def _check_agreement(parts: Sequence[ScanResult], names: Sequence[str]) -> None:
@@ -63,9 +69,9 @@ def _check_agreement(parts: Sequence[ScanResult], names: Sequence[str]) -> None:
         if part.settings.get("fingerprint") != first.get("fingerprint"):
             raise InputError(
                 f"{name} ({part.settings['people']:,} people) and {names[0]} ({first['people']:,}) differ in their "
-                "people or the people's order, trait, covariates, strata or conditions, or in the version of "
-                "allel_retroarg. Make those the same. If a filter drops other people on each contig, list the people "
-                "to keep and turn it off."
+                "people or the people's order, trait, covariates, strata, conditions or use of kinship, or in the "
+                "version of allel_retroarg. Make those the same. If a filter drops other people on each contig, list "
+                "the people to keep and turn it off."
             )
 
 

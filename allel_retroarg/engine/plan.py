@@ -1,7 +1,7 @@
 """Divide a study into chunks. They depend on the markers, the map and the method, never on how they will be run."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,36 +9,53 @@ import numpy as np
 import polars as pl
 
 from allel_retroarg.errors import InputError
+from allel_retroarg.haplotypes.assays import MARGIN
 from allel_retroarg.methods.protocol import Method
+from allel_retroarg.model.cohort import Cohort
 from allel_retroarg.model.contigs import between, whole_positions
 from allel_retroarg.model.genetic_map import GeneticMap
-from allel_retroarg.model.study import Study
 
 
 @dataclass(frozen=True)
 class MarkerRun:
-    """Consecutive markers of one contig, all sex-linked or none, from row `first_row` of the study's marker table."""
+    """Consecutive markers of one contig, all sex-linked or none, from row `first_row` of the study's marker table.
+
+    If they are `elsewhere`, the rows are those of the genome from which the study's region was cut.
+    """
 
     chrom: str
     sex_linked: bool
     first_row: int
     pos: np.ndarray
     cm: np.ndarray
+    elsewhere: bool = False
+    _wider: "MarkerRun | None" = None
 
     def __getitem__(self, rows: slice) -> "MarkerRun":
-        start = rows.indices(len(self.pos))[0]
-        return MarkerRun(self.chrom, self.sex_linked, self.first_row + start, self.pos[rows], self.cm[rows])
+        start, stop, _ = rows.indices(len(self.pos))
+        return replace(self._cut(start, stop), _wider=self._cut(max(start - MARGIN, 0), stop + MARGIN))
+
+    def with_margins(self) -> "MarkerRun":
+        """With the neighbours by which the outermost assays are judged."""
+        return self._wider or self
+
+    def _cut(self, start: int, stop: int) -> "MarkerRun":
+        return MarkerRun(self.chrom, self.sex_linked, self.first_row + start, self.pos[start:stop], self.cm[start:stop])
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """One unit of work: from `markers`, score the positions `at`, and test each marker from `first` to `last` bp."""
+    """One unit of work: from `markers`, score the positions `at`, and test each marker from `first` to `last` bp.
+
+    It holds this many `blocks` of the yardstick.
+    """
 
     markers: MarkerRun
     first: int
     last: int
     at: np.ndarray
     at_cm: np.ndarray
+    blocks: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,7 +69,7 @@ class ContigPlan:
     chunks: list[Chunk]
 
 
-def plan_segments(study: Study, method: Method, at: Any = None) -> list[ContigPlan]:
+def plan_segments(study: Cohort, method: Method, at: Any = None) -> list[ContigPlan]:
     """The study's segments in order. `at` holds the bp to score, by contig if there are several."""
     blocks = _blocks(study.markers)
     wanted = _wanted_positions(at, list(dict.fromkeys(block.chrom for block in blocks)))
@@ -75,6 +92,15 @@ def plan_segments(study: Study, method: Method, at: Any = None) -> list[ContigPl
                 chunks.append(chunk)
         segments.append(ContigPlan(block, genetic_map, grid, grid_cm, chunks))
     return segments
+
+
+def chunk_at(plans: Sequence[ContigPlan], chrom: str, pos: int, nearby: int = 0) -> Chunk:
+    """The chunk that scored the position nearest `pos`, cut down to that one and `nearby` on each side."""
+    chunks = (chunk for plan in plans if plan.markers.chrom == chrom for chunk in plan.chunks if chunk.at.size)
+    chunk = min(chunks, key=lambda chunk: np.abs(chunk.at - pos).min())
+    row = int(np.abs(chunk.at - pos).argmin())
+    rows = slice(max(row - nearby, 0), row + nearby + 1)
+    return replace(chunk, at=chunk.at[rows], at_cm=chunk.at_cm[rows])
 
 
 def _blocks(markers: pl.DataFrame) -> list[MarkerRun]:

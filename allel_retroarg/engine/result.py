@@ -1,17 +1,19 @@
 """What a scan returns, and the same in a few lines for a terminal or a notebook."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from allel_retroarg.errors import InputError, counted
+from allel_retroarg.errors import InputError, counted, listing
 from allel_retroarg.null import significance
+from allel_retroarg.null.account import null_facts
 
 PEAKS_SHOWN = 10
+APART_CM, MOST_APART = 1.0, 20  # a marker further than this from a peak's interval is a finding of its own
 NO_CARRIERS = pl.DataFrame(
     schema={"peak": pl.Int64, "sample": pl.String}
     | {"probability": pl.Float64, "copies": pl.Float64, "segment_start": pl.Int64, "segment_end": pl.Int64}
@@ -35,7 +37,13 @@ class ScanResult:
                    p_pointwise), stretch_lod (the table's highest LOD nearby). From the founder scan also
                    frequency_cases, frequency_controls, odds_ratio (null unless the trait is binary), frequency, effect
                    and age, each with _low and _high; mode and mode_probability
-    single_marker  chrom, pos, cm, id, allele, chi2, p_asymptotic, p_pointwise, p_adjusted
+                   p_extrapolated continues p_adjusted below 1 / (permutations + 1). For a significant peak,
+                   best_marker_pos, family and family_size name what it leans on most, and lod_without_marker,
+                   p_without_marker, lod_without_family and p_without_family say what is left without each
+    single_marker  chrom, pos, cm, id, allele, chi2, p_asymptotic, p_pointwise, p_adjusted, chi2_unadjusted (with no
+                   thought of kinship)
+    samples        sample, phenotype, family (from 1, largest first, or null), closest_relative (0.5 for a sibling, 1
+                   for a duplicate, 0 for none), and pc1, pc2, ... with variance 1; null or absent if not estimated
     carriers       peak, sample, probability, copies, segment_start, segment_end, p0, p1, p2 (all given the phenotype),
                    probability_blind and copies_blind (from the genotypes alone), phenotype, recombinant (left, right,
                    both or null), sequence_rank (null off the shortlist); a row a peak and person, for the founder scan
@@ -57,6 +65,7 @@ class ScanResult:
     settings: Mapping[str, Any]
     audit: Mapping[str, Any]
     contig_lengths: Mapping[str, int]
+    samples: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def threshold(self, alpha: float = significance.ALPHA, single_marker: bool = False) -> float | None:
         """The LOD (or χ²) to exceed for a family-wise p-value of `alpha`; None if there are too few relabellings."""
@@ -104,17 +113,36 @@ def facts(result: ScanResult) -> dict[str, str]:
     lines["Scan"] = f"{known.get('method', 'scan')}{window}: {sizes}{seed}"
     if known.get("condition"):
         lines["Given"] = ", ".join(known["condition"])
+    lines |= null_facts(settings)
     if len(result.maxima):
         level = result.threshold()
         needed = "" if level is None else f"; p = 0.05 needs LOD {score_text(level)}"
         lines["Overall"] = f"p = {result.p_value:.3g}{needed}"
-    lambdas = [(name, value) for name, value in known.get("inflation", {}).items() if value is not None]
-    if lambdas:
-        lines["Inflation"] = ", ".join(f"{value:.2f} ({name.replace('_', ' ')})" for name, value in lambdas)
+    if apart := _markers_apart(result):
+        lines["Markers apart"] = f"significant singly, away from every peak: {listing(apart, 3)}"
     return lines
 
 
-def _peak_cells(peak: dict[str, Any], refined: bool) -> dict[str, str]:
+def _markers_apart(result: ScanResult) -> list[str]:
+    """The best marker of each cluster that is significant by itself, and that no significant peak accounts for."""
+    significant = pl.col("p_adjusted") <= significance.ALPHA
+    markers = result.single_marker.filter(significant).sort("chi2", descending=True, maintain_order=True)
+    taken = result.peaks.filter(significant).select("chrom", "ci_start_cm", "ci_end_cm").rows()
+    found: list[str] = []
+    while len(found) < MOST_APART:
+        for chrom, start, end in taken:
+            markers = markers.filter(
+                (pl.col("chrom") != chrom) | ~pl.col("cm").is_between(start - APART_CM, end + APART_CM)
+            )
+        if markers.is_empty():
+            break
+        best = markers.row(0, named=True)
+        found.append(f"{best['chrom']}:{best['pos']:,} (p = {best['p_adjusted']:.2g})")
+        taken = [(best["chrom"], best["cm"], best["cm"])]
+    return found
+
+
+def _peak_cells(peak: dict[str, Any], shown: set[str]) -> dict[str, str]:
     cells = {
         "peak": str(peak["peak"]),
         "chrom": peak["chrom"],
@@ -122,16 +150,32 @@ def _peak_cells(peak: dict[str, Any], refined: bool) -> dict[str, str]:
         "lod": score_text(peak["lod"]),
         "p_adjusted": "-" if peak["p_adjusted"] is None else f"{peak['p_adjusted']:.3g}",
     }
-    if refined:
+    if "p_extrapolated" in shown:
+        cells["p_extrapolated"] = f"{peak['p_extrapolated']:.1e}"
+    if "survives" in shown:
+        cells["survives without"] = survival(peak)
+    if "refined" in shown:
         cells["p_pointwise"] = f"{peak['p_pointwise']:.2g} (se {peak['p_pointwise_se']:.1g})"
     cells["95% interval"] = f"{peak['ci_start']:,}-{peak['ci_end']:,}{' (at edge)' * bool(peak.get('at_edge'))}"
     return cells
 
 
+def survival(peak: Mapping[str, Any]) -> str:
+    """Whether a peak stays significant without its best marker and without its leading family, or "-" if untested."""
+    found = {what: peak.get(f"p_without_{what}") for what in ("marker", "family")}
+    verdicts = [f"{what} {'yes' if p <= significance.ALPHA else 'NO'}" for what, p in found.items() if p is not None]
+    return ", ".join(verdicts) or "-"
+
+
 def _peak_rows(result: ScanResult) -> list[list[str]]:
     """A header, and the highest peaks."""
-    refined = bool(result.settings.get("refine"))
-    rows = [_peak_cells(peak, refined) for peak in result.peaks.head(PEAKS_SHOWN).iter_rows(named=True)]
+    peaks = result.peaks.head(PEAKS_SHOWN).to_dicts()
+    wanted = {
+        "refined": result.settings.get("refine"),
+        "p_extrapolated": any((peak.get("p_extrapolated") or 1) < 2 / (len(result.maxima) + 2) < 1 for peak in peaks),
+        "survives": any(survival(peak) != "-" for peak in peaks),
+    }
+    rows = [_peak_cells(peak, {name for name, shown in wanted.items() if shown}) for peak in peaks]
     return [list(rows[0]), *(list(row.values()) for row in rows)] if rows else []
 
 

@@ -36,7 +36,7 @@ def available_cores() -> int:
 @contextmanager
 def runner(job: Any, threads: int, scheduler: Any = None, progress: Progress | None = None) -> Iterator[Run]:
     """Yield `run(tasks, stage)`, which yields each task's index and result as it finishes."""
-    with _SERIAL_BLAS, _on_threads(job, threads) if scheduler is None else _on_dask(job, scheduler) as backend:
+    with SERIAL_BLAS, _on_threads(job, threads) if scheduler is None else _on_dask(job, scheduler) as backend:
 
         def run(tasks: Sequence[Task], stage: str) -> Iterator[tuple[int, Any]]:
             report = progress or (lambda *_: None)
@@ -75,7 +75,7 @@ class _SerialBlas:
                 self._limit.close()
 
 
-_SERIAL_BLAS = _SerialBlas()
+SERIAL_BLAS = _SerialBlas()
 
 
 @contextmanager
@@ -117,7 +117,7 @@ def _on_worker(version: str, payload: bytes, task: bytes) -> Any:
         raise InputError(f"A Dask worker has allel_retroarg {__version__}, not {version}. Install the same on all.")
     with _worker_lock:
         job = _unpickled(payload)
-    with _SERIAL_BLAS:
+    with SERIAL_BLAS:
         return pickle.loads(task)(job)
 
 

@@ -136,7 +136,7 @@ def methods(result: ScanResult, version: str = __version__) -> str:
         same = "people and permutations" if permutations else "people"
         sentences.append(f"Each marker was also tested alone, by a trend test on the same {same}.")
     names = {"scan": "the scan", "single_marker": "the trend test"}
-    factors = [f"{v:.2f} for {names[k]}" for k, v in (settings.get("inflation") or {}).items() if v is not None]
+    factors = [f"{v:.2f} for {names[k]}" for k, v in (settings.get("inflation") or {}).items() if v and k in names]
     if factors:
         sentences.append(f"The inflation factor λ was {' and '.join(factors)}.")
     if result.carriers.height:

@@ -5,11 +5,14 @@ Arrays are in C order, which LAPACK sees transposed.
 """
 
 import ctypes
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
+
+Product = Callable[..., np.ndarray]
 
 
 @cache

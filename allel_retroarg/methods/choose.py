@@ -9,6 +9,7 @@ from allel_retroarg.model.penetrance import Model
 from allel_retroarg.model.study import Study
 
 METHODS = ("founder", "clod", "lod", "plod")
+PUBLISHED = ("lod", "plod")
 
 
 def check_method(name: str, window: Any) -> None:

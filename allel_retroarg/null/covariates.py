@@ -47,8 +47,8 @@ def centre(values: np.ndarray, strata: np.ndarray, weights: np.ndarray | None = 
         weights = np.ones(len(values)) if weights is None else weights
         return values - np.bincount(strata, weights * values)[strata] / np.bincount(strata, weights)[strata]
     real = np.float32 if values.dtype == np.float32 else np.float64
-    share = (np.ones(len(values)) if weights is None else weights).astype(real)
-    share /= np.bincount(strata, share)[strata]
+    weights = np.ones(len(values)) if weights is None else weights
+    share: np.ndarray = (weights / np.bincount(strata, weights)[strata]).astype(real)
     if not strata.any():
         return values - share @ values
     order = np.argsort(strata, kind="stable")
@@ -115,6 +115,11 @@ def _basis(covariates: np.ndarray, strata: np.ndarray) -> np.ndarray:
 def _in_small_set(strata: np.ndarray) -> np.ndarray:
     """bool (people,): whose stratum is too small to cut."""
     return np.bincount(strata)[strata] < 2 * SMALLEST_BAND
+
+
+def has_room(strata: np.ndarray, columns: int) -> bool:
+    """Whether the strata are large enough to be cut into bands of this many covariates."""
+    return not _in_small_set(strata).mean() > 0.05 and columns <= (len(strata) - strata.max() - 1) / 2
 
 
 def _require_room(design: np.ndarray, status: np.ndarray, strata: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from allel_retroarg.model.phenotype import Phenotype, number_groups
-from allel_retroarg.null.covariates import centre
+from allel_retroarg.null.covariates import TOP_SCORE, centre
 
 Value = TypeVar("Value")
 
@@ -79,6 +79,11 @@ class Relabellings(Stateless, ABC):
         """float64 (people,): the observed trait less all that the null expects of it, on the scale of `scores`."""
         residual = self.project(self.scores)
         return residual * (centre(self.scores, self.strata).std() / max(residual.std(), 1e-12))
+
+    @lazy
+    def unit(self) -> float:
+        """What one step of `residuals` is on the scale of `residual`."""
+        return max(float(np.abs(self.residual).max()), 1e-9) / TOP_SCORE
 
     @lazy
     def residuals(self) -> np.ndarray:

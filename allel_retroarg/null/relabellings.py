@@ -7,7 +7,7 @@ import numpy as np
 from allel_retroarg.errors import whole_number
 from allel_retroarg.kernels.shuffle import shuffle_columns
 from allel_retroarg.model.phenotype import Phenotype
-from allel_retroarg.null.covariates import TOP_SCORE, adjust, centre
+from allel_retroarg.null.covariates import adjust, centre
 from allel_retroarg.null.protocol import Relabellings
 
 __all__ = ["Relabellings", "Shuffles", "relabellings"]
@@ -36,8 +36,7 @@ class Shuffles(Relabellings):
         return by_stratum[self.strata] @ self.project(genotypes) ** 2
 
     def _residuals(self) -> np.ndarray:
-        largest = max(float(np.abs(self.residual).max()), 1e-9)
-        return self.relabel(np.rint(self.residual * (TOP_SCORE / largest)).astype(np.int8))
+        return self.relabel(np.rint(self.residual / self.unit).astype(np.int8))
 
 
 def relabellings(phenotype: Phenotype, count: int, seed: int) -> Shuffles:

@@ -1,5 +1,6 @@
 """P-values, thresholds and inflation from the scores of relabellings."""
 
+import math
 from statistics import NormalDist
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 ALPHA = 0.05  # the family-wise level at which a peak is listed
 LOD_THRESHOLD = 3.0  # takes its place when there are too few relabellings to reach it
 TIE = 1e-9
+MEDIAN_CHI2 = NormalDist().inv_cdf(0.25) ** 2
+TAIL_SHARE, COUNTED = 0.1, 10  # of the maxima that give the tail its slope; the fewest that give a p-value by count
 
 
 def tie_floor(observed: np.ndarray) -> np.ndarray:
@@ -19,9 +22,29 @@ def p_from_counts(reached: np.ndarray, relabellings: int | np.ndarray) -> np.nda
     return np.where(np.asarray(relabellings) > 0, (reached + 1) / (relabellings + 1), np.nan)
 
 
+def chi2_tail(chi2: np.ndarray) -> np.ndarray:
+    """The p-values of χ² with one degree of freedom, never 0."""
+    tails = np.fromiter(map(math.erfc, np.sqrt(chi2 / 2).tolist()), np.float64, len(chi2))
+    return np.maximum(tails, np.finfo(np.float64).tiny)
+
+
 def p_adjusted(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
     """Family-wise p-values, from the highest score of each relabelling."""
     return p_from_counts(len(maxima) - np.searchsorted(np.sort(maxima), tie_floor(observed)), len(maxima))
+
+
+def p_extrapolated(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
+    """`p_adjusted` where enough relabellings reach a score, and beyond them an exponential tail; NaN with too few.
+
+    A likelihood ratio passes 10^t by chance with a probability that falls about as 10^-t, so the excesses of the
+    highest maxima over the next are exponential. The tail is pinned to the last count that is used.
+    """
+    tail, ranked = int(TAIL_SHARE * len(maxima)), np.sort(maxima)[::-1]
+    if tail < 2 * COUNTED or not np.isfinite(ranked[0]) or ranked[0] <= ranked[tail]:
+        return np.full(len(observed), np.nan)
+    scale, last = (ranked[:tail] - ranked[tail]).mean(), ranked[COUNTED]
+    beyond = p_adjusted(last, maxima) * np.exp(-(observed - last).clip(min=0) / scale)
+    return np.where(observed > last, beyond.clip(min=1e-300), p_adjusted(observed, maxima))
 
 
 def threshold(maxima: np.ndarray, alpha: float = ALPHA) -> float | None:
@@ -40,5 +63,4 @@ def inflation(p_values: np.ndarray) -> float | None:
     p_values = p_values[~np.isnan(p_values)]
     if not p_values.size:
         return None
-    quantile = NormalDist().inv_cdf
-    return (quantile(max(float(np.median(p_values)), 1e-300) / 2) / quantile(0.25)) ** 2
+    return NormalDist().inv_cdf(max(float(np.median(p_values)), 1e-300) / 2) ** 2 / MEDIAN_CHI2

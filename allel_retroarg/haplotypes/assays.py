@@ -1,0 +1,117 @@
+"""Failed assays: markers whose calls follow the trait where they disagree with what their neighbours predict.
+
+If a marker is truly associated, with the z-score z, then a prediction of it that has the correlation ρ with it is
+associated too, with the z-score ρ z ± √(1 - ρ²). Miscalls in one group leave the prediction unassociated. A marker
+fails if that is so both of a regression on its neighbours, which is quick, and of a prediction from haplotypes, which
+does not mistake a founder's carriers for miscalls.
+"""
+
+import numpy as np
+
+from allel_retroarg.haplotypes.haplotypes import haplotypes_of
+from allel_retroarg.haplotypes.sites import Sites
+
+FEWEST_PEOPLE = 50
+MARGIN = 64  # markers on each side that judge a marker
+NEIGHBOURS = 24  # common sites on each side in the regression, in a sample of 20 people for each
+COMMON = 0.03
+SUSPECT = 2.5  # the z-score from which a marker is examined
+SHORTFALL = 2.0, 3.0  # standard errors by which the regression and the haplotypes must fall short of ρ z
+SUPPORT = 0.6  # and they must stay under this share of it
+WIDTHS = (1, 2, 4, 8, 16, 32)  # sites on each side, of the haplotypes that predict
+BLOCK_CALLS = 2**22
+
+
+def failed_assays(sites: Sites, residual: np.ndarray) -> np.ndarray:
+    """The markers that fail, as in `Sites.marker`. `residual` (people,) is the trait less what is expected of it."""
+    people, failed = len(residual), []
+    if people < FEWEST_PEOPLE or not residual.any():
+        return sites.marker[:0]
+    trait = (residual / residual.std()).astype(np.float32)
+    common, reach = np.flatnonzero(sites.frequency > COMMON), min(NEIGHBOURS, people // 20)
+    step = int(np.clip(BLOCK_CALLS // people, 16, 256))
+    for first in range(0, len(sites.pos), step):
+        copies = _copies(sites, slice(first, first + step))
+        z = np.abs([_unit(copies) @ trait, _unit(_heterozygosity(copies)) @ trait])
+        suspects = np.flatnonzero((z.max(axis=0) > SUSPECT) & sites.reliable[first : first + step])
+        if not len(suspects) or len(common) < 3:
+            continue
+        copies, mixed, suspects = copies[suspects], z[1, suspects] > z[0, suspects], suspects + first
+        predicted = _regressed(sites, suspects, copies, common, reach)
+        for k in np.flatnonzero(_falls_short(copies, predicted, mixed, trait, SHORTFALL[0])):
+            predicted = _from_haplotypes(sites, suspects[k], copies[k])
+            if _falls_short(copies[[k]], predicted[None], mixed[[k]], trait, SHORTFALL[1])[0]:
+                failed.append(suspects[k])
+    return np.unique(sites.marker[failed])
+
+
+def _copies(sites: Sites, rows: slice | np.ndarray) -> np.ndarray:
+    """float32 (rows, people). A haploid counts as a homozygote, and a missing call as the mean."""
+    calls = sites.calls[rows]
+    first, second = calls[:, :, 0], calls[:, :, 1]
+    copies = (first + np.where(second < 0, first, second)).astype(np.float32)
+    if sites.call_rate[rows].min(initial=1) < 1:
+        np.copyto(copies, 2 * sites.frequency[rows, None], casting="same_kind", where=first < 0)
+    return copies
+
+
+def _heterozygosity(copies: np.ndarray) -> np.ndarray:
+    return 1 - np.abs(copies - 1).clip(max=1)
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    rows = rows - rows.mean(axis=1, keepdims=True)
+    rows /= np.sqrt(np.einsum("ki,ki->k", rows, rows) + 1e-3)[:, None]
+    return rows
+
+
+def _falls_short(
+    copies: np.ndarray, predicted: np.ndarray, mixed: np.ndarray, trait: np.ndarray, errors: float
+) -> np.ndarray:
+    """bool (rows,). In the rows that are `mixed`, it is heterozygosity that follows the trait."""
+    own, guess = (_unit(np.where(mixed[:, None], _heterozygosity(rows), rows)) for rows in (copies, predicted))
+    z, correlation = own @ trait, np.einsum("ki,ki->k", own, guess).clip(0, 0.999)
+    expected, found = correlation * np.abs(z), np.sign(z) * (guess @ trait)
+    return (expected - found > errors * np.sqrt(1 - correlation**2)) & (found < SUPPORT * expected)
+
+
+def _regressed(sites: Sites, suspects: np.ndarray, copies: np.ndarray, common: np.ndarray, reach: int) -> np.ndarray:
+    """Each suspect's fitted copies, from the `reach` sites of `common` on either side of its marker."""
+    markers, steps = sites.marker[common], np.arange(reach)
+    left, right = (np.searchsorted(markers, sites.marker[suspects], side)[:, None] for side in ("left", "right"))  # type: ignore[call-overload]
+    places = np.hstack([left - 1 - steps, right + steps])
+    present = (places >= 0) & (places < len(common))
+    used, places = np.unique(places.clip(0, len(common) - 1), return_inverse=True)
+    neighbours, rows = _unit(_copies(sites, common[used])), np.arange(len(suspects))[:, None]
+    products = (neighbours @ neighbours.T)[places[:, :, None], places[:, None]] * present[:, :, None] * present[:, None]
+    targets = (copies @ neighbours.T)[rows, places] * present
+    weights = np.zeros((len(suspects), len(used)), np.float32)
+    np.add.at(weights, (rows, places), np.linalg.solve(products + 0.02 * np.eye(2 * reach), targets[..., None])[..., 0])
+    return weights @ neighbours + copies.mean(axis=1, keepdims=True)
+
+
+def _from_haplotypes(sites: Sites, site: int, copies: np.ndarray) -> np.ndarray:
+    """(people,): the copies that other people with the same haplotypes have, the longer matches counting more."""
+    distance = np.abs(sites.marker - sites.marker[site])
+    haplotypes = haplotypes_of(sites[np.flatnonzero((distance > 0) & (distance <= MARGIN))])
+    predicted = np.full(len(copies), copies.mean())
+    if haplotypes is None:
+        return predicted
+    gap, groups = int(np.searchsorted(haplotypes.pos, sites.pos[site])), []
+    for width in WIDTHS:
+        window = haplotypes.alleles[max(gap - width, 0) : gap + width].astype(np.uint64)
+        groups.append(
+            np.unique((np.uint64(1) << np.arange(len(window), dtype=np.uint64)) @ window, return_inverse=True)[1]
+        )
+    own = np.repeat(copies[haplotypes.people], 2).astype(np.float64)
+    alleles, partner = own / 2, np.arange(len(own)) ^ 1
+    for _ in range(3):
+        chance = np.full(len(own), alleles.mean())
+        for group in groups:
+            shared = group == group[partner]  # a person's own two chromosomes are left out
+            ones = np.bincount(group, alleles)[group] - alleles - shared * alleles[partner]
+            chance = (ones + chance) / (np.bincount(group)[group] - shared)
+        odds = chance * (1 - chance[partner]) + 1e-9
+        alleles = np.where(own == 1, odds / (odds + odds[partner]), own / 2)
+    predicted[haplotypes.people] = chance.reshape(-1, 2).sum(axis=1)
+    return predicted

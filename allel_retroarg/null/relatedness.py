@@ -1,0 +1,191 @@
+"""What the genotypes, or a given matrix, say of how a study's people are related."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from allel_retroarg.null.kinship import UNIT, MarkerSample, leading_components, shared_structure
+from allel_retroarg.null.protocol import Stateless, lazy
+
+FEWEST_PEOPLE, FEWEST_MARKERS = 30, 200
+ANCESTRY_CM = 20.0  # over less, the two ends of a chromosome share haplotypes
+GENOME_CM, GENOME_FOLDS = 300.0, 3  # enough to leave a chromosome out, and to serve as a yardstick
+MOST_DENSE = 5000  # people in one relationship matrix; more are divided into families
+LARGEST_FAMILY = 2000
+PACKED = 128  # small families share a matrix of about this many people
+CLOSE = 2**-2.5  # a relationship midway, on a log scale, between the second and third degrees
+NOISE = 6.0  # standard deviations of unrelated pairs
+NEAREST = 8  # relatives kept for each person
+SEARCH_MARKERS = 4096, 1024  # up to MOST_DENSE people, and for more
+SEARCH_CELLS = 2**23
+
+
+@dataclass(frozen=True, eq=False)
+class Relatedness(Stateless):
+    """`sample` is None if the input is too short to tell anything, and `given` is a user's matrix.
+
+    `components` is (people, k) and orthonormal; the first `real` are seen in both halves of the genome. `pairs`
+    (pairs, 2) are close relatives, the closest first, with their `relationships`: 0.5 for siblings and 1 for
+    duplicates. `related` says that people are not exchangeable. `beyond` and `chance` are the sum of a person's
+    squared relationships beside the real components, and what chance adds to it.
+    """
+
+    people: int
+    sample: MarkerSample | None
+    given: np.ndarray | None
+    components: np.ndarray
+    real: int
+    pairs: np.ndarray
+    relationships: np.ndarray
+    related: bool
+    beyond: float = 0.0
+    chance: float = 0.0
+
+    @property
+    def genome_wide(self) -> bool:
+        """Whether the markers are enough to judge relatedness."""
+        return self.sample is not None and self.sample.cm >= GENOME_CM and len(self.sample.edges) > GENOME_FOLDS
+
+    @property
+    def dense(self) -> bool:
+        return self.given is not None or self.people <= MOST_DENSE
+
+    def fold(self, key: str) -> int | None:
+        """The markers to leave out while the contig of this key is scanned, if any."""
+        leaves_out = self.sample is not None and self.given is None and self.dense and self.genome_wide
+        return self.sample.folds.get(key) if self.sample is not None and leaves_out else None
+
+    def among(self, people: np.ndarray) -> "Relatedness":
+        """The same for some of the people, given by their increasing numbers."""
+        if len(people) == self.people:
+            return self
+        number = np.full(self.people, -1)
+        number[people] = np.arange(len(people))
+        kept = (number[self.pairs] >= 0).all(axis=1)
+        return replace(
+            self,
+            people=len(people),
+            sample=self.sample and self.sample.among(people),
+            given=None if self.given is None else self.given[np.ix_(people, people)],
+            components=self.components[people],
+            pairs=number[self.pairs[kept]],
+            relationships=self.relationships[kept],
+        )
+
+    def matrices(self, fold: int | None) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Groups of people, each with its relationship matrix. Those of different groups or of none are unrelated."""
+        if fold is None or self.sample is None:
+            return self._whole
+        ((people, whole),), rows, markers = self._whole, self.sample.rows(fold), len(self.sample.values)
+        part = self.sample.products(rows)
+        part *= np.float32(-1 / markers)
+        part += whole
+        part *= np.float32(markers / (markers - len(rows)))
+        return [(people, part)]
+
+    @lazy
+    def _whole(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        if self.given is not None:
+            return [(np.arange(self.people), self.given / np.float32(self.given.diagonal().mean()))]
+        assert self.sample is not None
+        rows, axes = np.arange(len(self.sample.values)), self.components[:, : self.real].astype(np.float32)
+        if self.dense:
+            return [(np.arange(self.people), self.sample.products(rows) / np.float32(len(rows)))]
+        loadings = np.concatenate([block @ axes for block in self.sample.blocks(rows)])
+        family, groups = _linked(self.pairs, self.people, LARGEST_FAMILY), []
+        for members in _packed(family):
+            values = self.sample.values.take(members, axis=1) * np.float32(1 / UNIT) - loadings @ axes[members].T
+            same = family[members, None] == family[members]
+            groups.append((members, values.T @ values * same / np.float32(len(rows))))
+        return groups
+
+    @lazy
+    def closest(self) -> np.ndarray:
+        """(people,): each person's highest relationship to another, or 0 if they have no close relative."""
+        closest = np.zeros(self.people)
+        np.maximum.at(closest, self.pairs.ravel(), np.repeat(self.relationships, 2))
+        return closest
+
+    @lazy
+    def families(self) -> np.ndarray:
+        """(people,): groups of close relatives, numbered from 1 by size; 0 for those in none.
+
+        In a breed a chain of relatives joins everyone, so no family may take in more than a tenth of the people.
+        """
+        family = _linked(self.pairs, self.people, max(self.people // 10, 8))
+        sizes = np.bincount(family)
+        return np.where(sizes[family] > 1, np.argsort(np.argsort(-sizes, kind="stable"))[family] + 1, 0)
+
+
+def find_relatedness(sample: MarkerSample | None, people: int, given: np.ndarray | None = None) -> Relatedness:
+    """Estimate it from a sample of markers, if that is long enough. A `given` matrix names the relatives instead."""
+    if sample is not None and (sample.cm < ANCESTRY_CM or len(sample.values) < FEWEST_MARKERS):
+        sample = None
+    found = Relatedness(people, sample, given, np.empty((people, 0)), 0, np.empty((0, 2), np.intp), np.empty(0), False)
+    if sample is not None:
+        components, real = leading_components(sample)
+        beyond, error, chance = shared_structure(sample, components[:, :real])
+        related = real > 0 or beyond > 4 * error
+        found = replace(found, components=components, real=real, related=related, beyond=beyond, chance=chance)
+    if given is not None or found.genome_wide:
+        pairs, relationships = _close_pairs(found)
+        related = found.related or given is not None or len(pairs) > 0
+        found = replace(found, pairs=pairs, relationships=relationships, related=related)
+    return found
+
+
+def _rows_of_matrix(found: Relatedness) -> Iterator[tuple[int, np.ndarray]]:
+    """Successive rows of a matrix of correlations, from the diagonal on. Few markers are enough to see relatives."""
+    step = max(SEARCH_CELLS // found.people, 256)
+    if found.given is not None:
+        scale = 1 / np.sqrt(found.given.diagonal().clip(min=1e-6))
+        for first in range(0, found.people, step):
+            yield first, found.given[first : first + step, first:] * scale[first : first + step, None] * scale[first:]
+        return
+    assert found.sample is not None
+    markers = len(found.sample.values)
+    rows = np.linspace(0, markers - 1, min(SEARCH_MARKERS[not found.dense], markers)).astype(np.intp)
+    values = np.concatenate(list(found.sample.blocks(rows)))
+    if not found.dense:  # in one matrix ancestry needs no separate treatment
+        axes = found.components[:, : found.real].astype(np.float32)
+        values -= (values @ axes) @ axes.T
+    values = np.ascontiguousarray(values.T / np.sqrt(np.einsum("ki,ki->i", values, values) + 1e-6)[:, None])
+    for first in range(0, found.people, step):
+        yield first, values[first : first + step] @ values[first:].T
+
+
+def _close_pairs(found: Relatedness) -> tuple[np.ndarray, np.ndarray]:
+    pairs, relationships, least = [], [], CLOSE
+    for first, block in _rows_of_matrix(found):
+        block[np.tril_indices(len(block))] = np.nan
+        if not first and found.given is None:  # chance alone must not reach the bound, unless siblings would miss it
+            least = float(np.clip(NOISE * np.sqrt(found.chance / found.people + 1 / SEARCH_MARKERS[0]), CLOSE, 0.35))
+        one, other = np.nonzero(block > least)
+        order = np.lexsort((-block[one, other], one))
+        one, other = one[order], other[order]
+        nearest = np.arange(len(one)) - np.searchsorted(one, one) < NEAREST
+        pairs.append(np.column_stack([one, other])[nearest] + first)
+        relationships.append(block[one, other][nearest].astype(np.float64).round(3))
+    order = np.argsort(-np.concatenate(relationships), kind="stable")
+    return np.concatenate(pairs)[order], np.concatenate(relationships)[order]
+
+
+def _linked(pairs: np.ndarray, people: int, largest: int) -> np.ndarray:
+    """(people,): the groups that result from joining each pair in turn, unless that would make one too large."""
+    group, members = list(range(people)), {person: [person] for person in np.unique(pairs).tolist()}
+    for one, other in pairs.tolist():
+        large, small = sorted((group[one], group[other]), key=lambda name: -len(members[name]))
+        if large != small and len(members[large]) + len(members[small]) <= largest:
+            for person in members[small]:
+                group[person] = large
+            members[large] += members.pop(small)
+    return np.unique(group, return_inverse=True)[1]
+
+
+def _packed(family: np.ndarray) -> list[np.ndarray]:
+    """The people who have a family, in groups of whole families."""
+    members = np.argsort(family, kind="stable")
+    members = members[np.bincount(family)[family[members]] > 1]
+    opens = np.searchsorted(family[members], family[members])
+    return [np.sort(group) for group in np.split(members, np.flatnonzero(np.diff(opens // PACKED)) + 1) if len(group)]
