@@ -8,7 +8,7 @@ import numpy as np
 
 from allel_retroarg.ascertainment.gaussian import Floats
 from allel_retroarg.ascertainment.likelihood import Likelihood, Values, every_cell
-from allel_retroarg.ascertainment.newton import Minimum, minimise
+from allel_retroarg.ascertainment.minimum import Minimum, minimise
 from allel_retroarg.errors import InputError, LimitError
 
 MAX_PARAMETERS = 60
