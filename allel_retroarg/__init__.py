@@ -31,6 +31,7 @@ _HOMES = {
     "merge": "engine.merge",
     "read_cohort": "readers.study",
     "read_genes": "readers.genes",
+    "read_map": "readers.map_choice",
     "read_study": "readers.study",
     "replicate": "finemap.replication.replicate",
     "scan": "scan",

@@ -156,9 +156,9 @@ class Design:
 
         if self.genetic_map is None:
             return GeneticMap.constant(**self._given("cm_per_mb"))
-        from allel_retroarg.readers.map_choice import read_genetic_map
+        from allel_retroarg.readers.map_choice import read_map
 
-        return read_genetic_map(self.genetic_map, chrom)
+        return read_map(self.genetic_map, chrom)
 
     def _given(self, *names: str) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in names}

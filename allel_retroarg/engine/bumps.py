@@ -27,6 +27,7 @@ def bumps(lod: np.ndarray, eligible: np.ndarray) -> list[Bump]:
     """The tops from which the curve falls to half their height before it rises higher. Of equal ones the first wins.
 
     Only the rows in the mask `eligible` are tried; it must hold every row that is higher than one of them.
+    These are SciPy's prominences, but importing scipy.signal takes longer than a small scan.
     """
     beside = np.r_[-np.inf, lod, -np.inf]
     rows = np.flatnonzero(eligible & ((lod > beside[:-2]) | (np.arange(len(lod)) == 0)) & (lod >= beside[2:]))

@@ -5,6 +5,7 @@ BED, bedGraph and bigWig are 0-based and half-open, so the closed positions a..b
 """
 
 import logging
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,12 +25,20 @@ logger = logging.getLogger(__name__)
 _FLOAT32_MAX = 3.4e38
 _BIGWIG_MAX_LENGTH = 2**32 - 1
 _BED_MAX_NAME = 255
+_BREAKING = re.compile(r'^[=+@#"-]|[\s\x00-\x1f]')
 _UNSAFE = [*map(chr, range(33)), *"\"'<>&=;%\x7f\x85\xa0\u2028\u2029"]
+
+
+def _encoded(text: str) -> str:
+    return "".join(f"%{byte:02X}" for byte in text.encode())
 
 
 def _plain(text: pl.Expr) -> pl.Expr:
     """Percent-encode whatever could end a field, or be read by a browser as markup or attributes."""
-    return text.str.replace_many({character: quote(character, safe="") for character in _UNSAFE})
+    text = text.str.replace_many({character: _encoded(character) for character in _UNSAFE})
+    for sign in "+-@":  # a spreadsheet would run what follows
+        text = text.str.replace(rf"^\{sign}(.)", f"{_encoded(sign)}${{1}}")
+    return text
 
 
 def _inside_contigs(rows: pl.DataFrame, lengths: Mapping[str, int]) -> pl.DataFrame:
@@ -45,7 +54,13 @@ def _inside_contigs(rows: pl.DataFrame, lengths: Mapping[str, int]) -> pl.DataFr
 
 
 def _text(rows: pl.DataFrame, header: bool = False) -> str:
-    return rows.write_csv(separator="\t", include_header=header, quote_style="never")
+    """Contig names stay as they are, unless they would break a row, hide it as a comment or run as a formula."""
+    contig = rows.columns[0]
+    names = rows[contig].cast(pl.String).unique()
+    safe = {name: _BREAKING.sub(lambda found: _encoded(found[0]), name) for name in names}
+    return rows.with_columns(pl.col(contig).cast(pl.String).replace(safe)).write_csv(
+        separator="\t", include_header=header, quote_style="never"
+    )
 
 
 def lod_cells(result: ScanResult) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """One contig's genetic map: the conversion between bp and cM."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +9,21 @@ from numpy.typing import ArrayLike
 from allel_retroarg.errors import InputError
 
 DEFAULT_CM_PER_MB = 1.0
-LARGEST_STEP_BACK_CM = 0.5  # published maps step back by rounding and lift-over; more than this is another fault
+LARGEST_STEP_BACK_CM = 0.5  # published maps step back by rounding
+MOST_STRAYS = 0.1  # the share of points that a lift-over may have misplaced; more is another fault
 
 
 @dataclass(frozen=True, init=False, eq=False)
 class GeneticMap:
     """A piecewise linear map through the points (`pos` in bp, `cm`), continued past its ends at its mean rate.
 
-    Points at one position are merged, and a small step backwards is levelled.
+    Points at one position are merged, and a small step backwards is levelled. A few stray points, which would
+    need a large one, are put on the line between their neighbours. `levelled` counts the points that were moved.
     """
 
     pos: np.ndarray
     cm: np.ndarray
+    levelled: int
 
     def __init__(self, pos: ArrayLike, cm: ArrayLike) -> None:
         try:
@@ -36,11 +40,15 @@ class GeneticMap:
             raise InputError(f"The genetic map is not sorted: {pos[at + 1]:,.0f} bp follows {pos[at]:,.0f}. Sort it.")
         level = np.maximum.accumulate(cm)
         if (level - cm).max() > LARGEST_STEP_BACK_CM:
-            at = int(np.argmax(level - cm > LARGEST_STEP_BACK_CM))
-            raise InputError(
-                f"The genetic map falls from {level[at]:g} to {cm[at]:g} cM at {pos[at]:,.0f} bp. "
-                "Give cumulative positions in cM, for one chromosome and on the genotypes' genome build."
-            )
+            kept = _longest_rise(cm)
+            if len(kept) < (1 - MOST_STRAYS) * len(cm):
+                at = int(np.argmax(level - cm > LARGEST_STEP_BACK_CM))
+                raise InputError(
+                    f"The genetic map falls from {level[at]:g} to {cm[at]:g} cM at {pos[at]:,.0f} bp. "
+                    "Give cumulative positions in cM, for one chromosome and on the genotypes' genome build."
+                )
+            level = np.maximum.accumulate(np.interp(pos, pos[kept], cm[kept]))
+        object.__setattr__(self, "levelled", int((abs(level - cm) > 1e-9).sum()))
         first = np.r_[True, steps > 0]
         for name, values in (("pos", pos[first]), ("cm", level[first])):
             values.flags.writeable = False
@@ -84,3 +92,17 @@ class GeneticMap:
             raise InputError(f"The map has no length from {start:,.0f} to {end:,.0f} bp. Give a longer interval.")
         pos = np.asarray(pos, np.float64)
         return np.where((pos >= start) & (pos <= end), self.rate(pos) / 1e6 / length, 0.0)
+
+
+def _longest_rise(values: np.ndarray) -> list[int]:
+    """The indices of a longest subsequence that never falls."""
+    tops: list[float] = []
+    lengths = []
+    for value in values.tolist():
+        lengths.append(place := bisect_right(tops, value))
+        tops[place : place + 1] = [value]
+    kept: list[int] = []
+    for index in reversed(range(len(values))):
+        if lengths[index] == len(tops) - 1 - len(kept):
+            kept.append(index)
+    return kept[::-1]

@@ -14,7 +14,7 @@ from allel_retroarg.model.cohort import Cohort
 from allel_retroarg.model.contigs import contig_key, whole_positions
 from allel_retroarg.model.genetic_map import DEFAULT_CM_PER_MB, GeneticMap
 from allel_retroarg.model.genotypes import ArraySource
-from allel_retroarg.model.phenotype import PLINK_MISSING, Phenotype, TraitKind, far_nines, has_values, make_phenotype
+from allel_retroarg.model.phenotype import Phenotype, TraitKind, build_phenotype, complete
 from allel_retroarg.model.study import Study
 from allel_retroarg.qc.groups import Groups
 from allel_retroarg.qc.markers import runs
@@ -27,6 +27,7 @@ from allel_retroarg.readers.genotypes.store import Request
 from allel_retroarg.readers.kinship import Kinship
 from allel_retroarg.readers.map_choice import MapChoice
 from allel_retroarg.readers.options import Options
+from allel_retroarg.readers.sheets.arrays import by_sample, variables_by_sample
 from allel_retroarg.readers.sheets.people import SampleFilter
 from allel_retroarg.readers.sheets.sheet import People
 
@@ -43,6 +44,7 @@ class ArrayOptions(TypedDict, total=False):
     covariates: Any
     strata: Any
     kind: TraitKind | None
+    missing: Any
     kinship: Any
     chrom: Any
     samples: Any
@@ -75,7 +77,7 @@ def as_cohort(g: Any, pos: Any, y: Any, arrays: Mapping[str, Any], *, every_mark
         return g
     if pos is None:
         raise InputError("Give genotypes with their positions, `pos`, or what read_study or read_cohort returns.")
-    if y is None and (idle := [name for name in given if name in ("covariates", "strata", "kind")]):
+    if y is None and (idle := [name for name in given if name in ("covariates", "strata", "kind", "missing")]):
         raise InputError(f"`{idle[0]}` has no use without a trait. Give `y`, or leave it out.")
     return _from_arrays(g, pos, y, arrays, every_marker)
 
@@ -90,7 +92,7 @@ def _from_arrays(g: Any, pos: Any, y: Any, arrays: Mapping[str, Any], every_mark
     if arrays.get("phased") is True:
         options = replace(options, phased=True)
 
-    request, maps = Request(options, warnings=warnings), _maps(arrays.get("cm"), variants, warnings)
+    request, maps = Request(options, warnings=warnings), _maps(arrays, variants, warnings)
     file = BareArray(source, samples.people, variants)
     loaded = load_files([file], [np.flatnonzero(samples.kept)], request, Species())
     groups = [] if phenotype is None else [Groups.of(np.arange(len(names)), phenotype, len(names))]
@@ -118,41 +120,19 @@ def _samples(given: Any, count: int) -> SampleFilter:
 def _phenotype(y: Any, arrays: Mapping[str, Any], samples: SampleFilter, warnings: list[str]) -> Phenotype:
     """Leaves out the samples that lack a value."""
     covariates, strata, kind = (arrays.get(name) for name in ("covariates", "strata", "kind"))
-    keep = has_values(y, covariates, strata)
+    named = None if arrays.get("samples") is None else samples.people.names
+    tables = variables_by_sample(y, covariates, strata, kind, named, arrays.get("missing"))
+    keep = complete(tables)
     if len(keep) != len(samples.kept):
         raise InputError(
             f"y has {len(keep)} values, but the genotypes have {len(samples.kept)} samples. "
             "Give the genotypes as (variants, samples, ploidy), and y in the same order of samples."
         )
-    phenotype = make_phenotype(y, covariates, strata, kind=kind, keep=keep & samples.kept)
-    if kind is None:
-        _check_for_missing_codes(phenotype)
+    phenotype = build_phenotype(tables, kind, keep & samples.kept)
     if not keep.all():
         warnings.append(f"{(~keep).sum()} of {len(keep)} samples are left out, {NO_VALUE}.")
         samples.drop(~keep, NO_VALUE)
     return phenotype
-
-
-def _check_for_missing_codes(phenotype: Phenotype) -> None:
-    if phenotype.kind != "quantitative":
-        return
-    values = phenotype.values
-    others = values[values != PLINK_MISSING]
-    if len(others) < len(values) and others.min() > min(-1, PLINK_MISSING + 2 * others.std()):
-        raise InputError(
-            "y holds -9, far below its other values, which is PLINK's code for a missing value. Replace it with NaN, "
-            'or pass kind="quantitative" if it is a measurement.'
-        )
-    levels = set(np.unique(values))
-    # scikit-allel marks what is missing with -1.
-    code = next((code for code in (-1, 9) if levels - {code} in ({0, 1}, {1, 2})), None) or far_nines(values)
-    if code:
-        raise InputError(
-            f"y holds {code:.0f}, which looks like a code for a missing value. Replace it with NaN, "
-            'or pass kind="quantitative" if it is a measurement.'
-        )
-    if levels == {0, 1, 2}:
-        logger.warning("y holds 0, 1 and 2, read as measurements. For PLINK's coding, replace 0 with NaN.")
 
 
 def _text(values: Any, name: str, length: int) -> pl.Series:
@@ -165,8 +145,7 @@ def _text(values: Any, name: str, length: int) -> pl.Series:
 def _sexes(given: Any, samples: SampleFilter) -> np.ndarray:
     if given is None:
         return np.full(samples.kept.sum(), UNKNOWN)
-    if hasattr(given, "reindex") and given.index.astype(str).isin(samples.people.names).all():  # a Series by ID
-        given = given.set_axis(given.index.astype(str)).reindex(samples.people.names)
+    given = by_sample("sex", given, samples.people.names)
     labels = _text(given, "sex", len(samples.kept)).fill_null("0").str.to_lowercase().str.strip_suffix(".0")
     codes = SEXES | dict.fromkeys(["0", "-9", "nan", "na", "", "u", "unknown"], UNKNOWN)
     if (odd := labels.filter(~labels.is_in(list(codes)))).len():
@@ -209,7 +188,8 @@ def _joined(alleles: Any) -> str:
     return "\t".join(each.decode() if isinstance(each, bytes) else str(each) for each in alleles if each or each == 0)
 
 
-def _maps(cm: Any, variants: pl.DataFrame, warnings: list[str]) -> MapChoice:
+def _maps(arrays: Mapping[str, Any], variants: pl.DataFrame, warnings: list[str]) -> MapChoice:
+    cm, named = arrays.get("cm"), arrays.get("chrom") is not None
     contigs = variants["chrom"].unique(maintain_order=True).to_list()
     if isinstance(cm, GeneticMap):
         if len(contigs) > 1 and len(cm.pos) > 2:
@@ -217,6 +197,8 @@ def _maps(cm: Any, variants: pl.DataFrame, warnings: list[str]) -> MapChoice:
         maps = dict.fromkeys(contigs, cm)
     elif isinstance(cm, Mapping):
         maps = {str(name): value for name, value in cm.items()}
+        if len(maps) == len(contigs) == 1 and ("" in maps or not named):  # as `read_map` gives one contig's
+            maps = dict(zip(contigs, maps.values(), strict=True))
         known = {contig_key(name) for name, value in maps.items() if isinstance(value, GeneticMap)}
         for name in (name for name in contigs if contig_key(name) not in known):
             raise InputError(f"`cm` has no GeneticMap for contig {name}. Its keys are {', '.join(maps)}.")

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import polars as pl
 
-from allel_retroarg.errors import InputError, listing
+from allel_retroarg.errors import InputError, counted, listing
 from allel_retroarg.model.contigs import contig_key
 from allel_retroarg.model.genetic_map import DEFAULT_CM_PER_MB, GeneticMap
-from allel_retroarg.readers.maps import MAP_UNITS, cumulative_points, read_map
+from allel_retroarg.readers.maps import MAP_UNITS, cumulative_points, read_points
 from allel_retroarg.readers.paths import expand_paths
 
 _CONTIG_IN_NAME = re.compile(r"chr(?:om(?:osome)?)?[_-]?(\d+[a-z]?|xy|x|y)(?![a-z\d])", re.IGNORECASE)
@@ -19,13 +19,22 @@ _PARTS_OF_X = ("xy", "par1", "par2")
 _USUAL_RATES = (0.02, 50.0)
 
 
-def read_genetic_map(source: Any, chrom: str, units: str | None = None) -> GeneticMap:
-    """One contig's map from a file, or from a list or pattern of files."""
+@overload
+def read_map(source: Any, chrom: None = None, units: str | None = None) -> dict[str, GeneticMap]: ...
+@overload
+def read_map(source: Any, chrom: str, units: str | None = None) -> GeneticMap: ...
+def read_map(source: Any, chrom: str | None = None, units: str | None = None) -> Any:
+    """A dictionary of maps by contig, or with `chrom` that contig's GeneticMap. Either serves as `cm=` of `scan`.
+
+    `source` is a file, or a list or pattern of files, in any layout that `read_study` takes. `units` is cM or Morgans.
+    """
     warnings: list[str] = []
     choice = MapChoice(source, None, units, warnings)
-    if not choice.has_map:
-        raise InputError(f"{warnings[0]} Give another file.")
-    return choice.assign(pl.DataFrame({"chrom": [chrom], "pos": [1]}), None)[0][chrom]
+    if not choice.contigs:
+        raise InputError(f"{warnings[0] if warnings else 'No map was given.'} Give another file.")
+    contigs = choice.contigs if chrom is None else [str(chrom)]
+    maps = choice.assign(pl.DataFrame({"chrom": contigs, "pos": 1}), None)[0]
+    return maps if chrom is None else maps[str(chrom)]
 
 
 class MapChoice:
@@ -55,11 +64,11 @@ class MapChoice:
                 self._add(path)
 
     @property
-    def has_map(self) -> bool:
-        return bool(self._points)
+    def contigs(self) -> list[str]:
+        return list(self._points)
 
     def _add(self, path: Path) -> None:
-        points = read_map(path, self._units)
+        points = read_points(path, self._units)
         self._reading = points.reading or self._reading
         if not points.contigs:
             self._warnings.append(f"{path}: its genetic positions are all 0 or absent, so it is no map.")
@@ -83,12 +92,16 @@ class MapChoice:
             return
         try:
             points = cumulative_points(variants.filter(pl.col("pos") > 0).drop_nulls("cm"), name, self._units)
-            maps = {chrom: GeneticMap(*both) for chrom, both in points.contigs.items()}
         except InputError as error:
             self._warnings.append(f"{name}: its own genetic positions are not used. {error}")
             return
         self._name, self._reading = name, points.reading
-        self._points |= {chrom: (name, one.pos, one.cm) for chrom, one in maps.items()}
+        for chrom, (pos, cm) in points.contigs.items():
+            try:
+                GeneticMap(pos, cm)
+                self._points[chrom] = (name, pos, cm)
+            except InputError as error:
+                self._warnings.append(f"{name}: its own genetic positions are not used on contig {chrom}. {error}")
 
     def assign(self, markers: pl.DataFrame, autosomes: int | None) -> tuple[dict[str, GeneticMap], dict[str, Any]]:
         """A map for each contig of the markers, and the audit's entry."""
@@ -120,10 +133,11 @@ class MapChoice:
             if found:
                 self._judge(found[0], chrom, one, contigs[chrom]["markers_outside"], len(pos))
         self._report_bare(bare, len(maps))
-        rate = self._constant.mean_rate
+        rate, levelled = self._constant.mean_rate, sum(one.levelled for one in maps.values())
         source = self._name if points else "a constant rate" if self._rate else "none given"
         reading = self._reading if points else f"{rate:g} cM/Mb{'' if self._rate else ' assumed'}"
-        return maps, {"source": source, "reading": reading, "contigs": contigs}
+        reading += f"; {counted(levelled, 'point')} out of order, levelled" * bool(levelled)
+        return maps, {"source": source, "reading": reading, "levelled": levelled, "contigs": contigs}
 
     def _judge(self, name: str, chrom: str, one: GeneticMap, outside: int, markers: int) -> None:
         if outside > 0.1 * markers and self.paths:

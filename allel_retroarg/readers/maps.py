@@ -17,6 +17,7 @@ MAP_UNITS = {"cm": 1.0, "morgans": 100.0}
 _MORGANS_BELOW, _CM_FROM, _ABSURD_FROM = 0.04, 0.1, 1000.0
 _SHORT_BP = 5e6
 _TITLE_DEPTH = 200
+_NO_MAP = "Give a genetic map, or a constant rate with --cm-per-mb."
 _ROLES = [
     ("rate", r"rate|cm.?(per)?.?mb|^rho$"),
     ("cm", r"cm|morgan|^gen(etic)?.?(pos|map|dist)|^gpos|^map|\(m\)"),
@@ -35,7 +36,7 @@ class MapPoints:
     reading: str
 
 
-def read_map(path: Path, units: str | None = None) -> MapPoints:
+def read_points(path: Path, units: str | None = None) -> MapPoints:
     """Read a map file of one contig or many."""
     frame, header = _fields(path)
     roles = _header_roles(header, frame.width - 1, path) or _shape_roles(frame, path)
@@ -156,6 +157,8 @@ def _header_roles(header: list[str], width: int, path: Path) -> list[str] | None
     if len(roles) == width - 1 and "chrom" not in roles:
         roles.insert(0, "chrom")
     named = [role for role in roles if role]
+    if len(named) == len(roles) == width and "pos" in named and not {"cm", "rate"} & set(named):
+        raise InputError(f"{path}: has the columns {', '.join(header)}, but none of cM or rates. {_NO_MAP}")
     if len(roles) != width or "pos" not in named or not {"cm", "rate"} & set(named):
         return None
     if len(set(named)) < len(named):
@@ -182,7 +185,12 @@ def _shape_roles(frame: pl.DataFrame, path: Path) -> list[str]:
         steps = np.diff(value[k][order])[np.diff(contig[order]) == 0]
         return "rate" if (steps < 0).sum() > 0.1 * (steps > 0).sum() else "cm"
 
+    def is_contig(k: int) -> bool:
+        return frame[str(k)].n_unique() <= max(frame.height // 2, 1) and frame[str(k)][0] != "."
+
     if width == 2:
+        if is_contig(1) and mostly((value[1] % 1 == 0) & (value[1] > 0)) and frame.height > 2:
+            raise InputError(f"{path}: seems to hold positions and contigs, but no cM. {_NO_MAP}")
         return ["pos", distance(0, 1)]
     if width == 3 and is_bp(0) and is_bp(1) and mostly(value[1] > value[0]) and not is_bp(2):
         return ["pos", "end", "rate"]
@@ -193,10 +201,14 @@ def _shape_roles(frame: pl.DataFrame, path: Path) -> list[str]:
         if numbered and _explains(*value):
             return ["pos", "rate", "cm"]
         return ["pos", "chrom" if numbered else "rate", "cm"]
+    if width == 3 and is_bp(1) and not is_contig(0) and not np.isfinite(value[0]).any():
+        return ["id", "pos", distance(1, 2)]
     if width == 3:
         return ["chrom", "pos", distance(1, 2, 0)] if is_bp(1) else ["chrom", "id", "pos"]
     if width == 4 and is_bp(1) and not mostly(value[3] > value[1]):
         return ["chrom", "pos", "end", "rate"] if mostly(value[2] > value[1]) else ["chrom", "pos", "rate", "cm"]
+    if width == 4 and is_bp(2) and not is_bp(3):
+        return ["chrom", "id", "pos", "cm"]
     if width in (4, 6):
         return ["chrom", "id", "cm", "pos"]
     if width == 5:

@@ -22,12 +22,13 @@ def read_intervals(region: str | Iterable[str] | None, bed: Path | None) -> list
         frame = frame[1:]
     require_width(frame, 3, bed, "contig, start and end")
     start, end = (numbers(frame, k, bed, what, whole=True) for k, what in (("1", "start"), ("2", "end")))
-    if (wrong := frame.filter((start < 0) | (end <= start))).height:
+    if (wrong := frame.filter((start < 0) | (end < start))).height:
         raise InputError(
-            f"{bed}, line {wrong['line'][0]}: the interval is empty. BED counts from 0 and leaves out its end, "
-            "so position 100 alone is 99 100."
+            f"{bed}, line {wrong['line'][0]}: the interval ends before it starts. BED counts from 0 and leaves out "
+            "its end, so position 100 alone is 99 100."
         )
-    return intervals + [Interval(*row) for row in zip(frame["0"], start + 1, end, strict=True)]
+    point = (start == end).cast(pl.Int64)  # as in bedtools, it touches the base on either side
+    return intervals + [Interval(*row) for row in zip(frame["0"], start + 1 - point, end + point, strict=True)]
 
 
 class Regions:

@@ -126,9 +126,8 @@ TWO = ["1"] * 30 + ["2"] * 30
 MISTAKES = [
     ({"y": np.zeros(120)}, "no cases"),
     ({"y": STUDY.y[:-1]}, "119 values, but the genotypes have 120"),
-    ({"y": np.r_[-9, STUDY.y[1:] + 1]}, "-9"),
-    ({"y": np.r_[-9, np.linspace(150, 190, 119)]}, "-9"),
-    ({"y": np.r_[-1, STUDY.y[1:]]}, "holds -1, which looks like a code"),
+    ({"y": np.r_[-9, np.linspace(-8, 8, 119)]}, "-9"),
+    ({"y": np.r_[-1, STUDY.y[1:]]}, "holds -1, .* look like codes"),
     ({"y": np.r_[-999, np.linspace(150, 190, 119)]}, "holds -999"),
     ({"y": None}, "Give genotypes, positions and a trait"),
     ({"pos": STUDY.pos[::-1]}, "not sorted: .* at index 1"),

@@ -7,7 +7,7 @@ import pytest
 
 import allel_retroarg as ra
 from allel_retroarg.model.contigs import LAST_POSITION, parse_region
-from allel_retroarg.readers.map_choice import read_genetic_map
+from allel_retroarg.readers.map_choice import read_map
 from tests.readers.naive import toy, write
 from tests.support import OUTSIDE, needs_outside
 
@@ -59,7 +59,7 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts(tmp_path, layout):
-    found = read_genetic_map(write(tmp_path / "map", LAYOUTS[layout]), "7")
+    found = read_map(write(tmp_path / "map", LAYOUTS[layout]), "7")
     assert found.to_cm([*POS, 3_000_000]) == pytest.approx([*CM, 2.875])
 
 
@@ -82,14 +82,14 @@ def test_layouts(tmp_path, layout):
     ],
 )
 def test_public_maps(name, chrom, start, end, length):
-    found = read_genetic_map(OUTSIDE / "maps" / name, chrom)
+    found = read_map(OUTSIDE / "maps" / name, chrom)
     assert np.ptp(found.to_cm([start, end])) == pytest.approx(length, abs=1e-6)
 
 
 @needs_outside
 def test_a_public_map_of_zeros_is_no_map():
     with pytest.raises(ra.InputError, match="all 0"):
-        read_genetic_map(OUTSIDE / "maps/chr_pos_cM_noheader.tab", "22")
+        read_map(OUTSIDE / "maps/chr_pos_cM_noheader.tab", "22")
 
 
 @pytest.mark.parametrize(
@@ -109,13 +109,13 @@ def test_a_public_map_of_zeros_is_no_map():
 )
 def test_refusals(tmp_path, text, message):
     with pytest.raises(ra.InputError, match=message):
-        read_genetic_map(write(tmp_path / "map", text), "7")
+        read_map(write(tmp_path / "map", text), "7")
 
 
 def test_a_cold_stretch_in_cm_is_not_taken_for_morgans(tmp_path):
     path = write(tmp_path / "map", "7 . 60 50000000\n7 . 60.002 50200000\n")
-    assert read_genetic_map(path, "7").mean_rate == pytest.approx(0.01)
-    assert read_genetic_map(path, "7", "Morgans").mean_rate == pytest.approx(1)
+    assert read_map(path, "7").mean_rate == pytest.approx(0.01)
+    assert read_map(path, "7", "Morgans").mean_rate == pytest.approx(1)
 
 
 def test_each_contig_gets_its_map(tmp_path):

@@ -33,9 +33,19 @@ class Window(NamedTuple):
             raise InputError(f"genes: has no column {', '.join(missing)}. Pass the frame that read_genes returns.")
         for column in ("chrom", "alias"):
             names = genes.get_column(column, default=pl.Series()).cast(pl.String)
-            if same := [name for name in names.drop_nulls().unique() if contig_key(name) == contig_key(self.chrom)]:
+            keys = {name: contig_key(name) for name in names.drop_nulls().unique()}
+            wanted = _as_in(contig_key(self.chrom), set(keys.values()))
+            if same := [name for name, key in keys.items() if key == wanted]:
                 return genes.filter(names.is_in(same), pl.col("start") <= self.end, pl.col("end") >= self.start)
         return None
+
+
+def _as_in(key: str, present: set[str]) -> str:
+    """A contig's key in a gene file, which has X (or Z) where PLINK has a number after the autosomes, XY or PAR1."""
+    last = max((int(other) for other in present if other.isdecimal()), default=22)
+    if key not in present and key in ("xy", "par1", "par2", "23", "25", str(last + 1), str(last + 3)):
+        return "x" if "x" in present else "z"
+    return key
 
 
 def find_peak(result: ScanResult, peak: int) -> dict[str, Any]:

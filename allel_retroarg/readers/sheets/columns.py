@@ -1,5 +1,6 @@
 """A sheet's cells as numbers or labels."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass, replace
@@ -8,17 +9,21 @@ from functools import cached_property
 import numpy as np
 
 from allel_retroarg.errors import InputError
-from allel_retroarg.model.phenotype import PLINK_MISSING, far_nines
+from allel_retroarg.readers.sheets.codes import PLINK_MISSING, DoubtfulCodeError, without_codes
 
 MISSING_WORDS = frozenset(
-    ["", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "missing", "unknown", "\\n"]
+    [
+        *["", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "<na>", "nan", "null", "missing", "unknown", "\\n"],
+        *["#n/a", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"],  # from SPSS and Excel
+        *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_"),  # from Stata and SAS
+    ]
 )
 STATUS_WORDS = {
     **dict.fromkeys(["case", "cases", "affected", "yes", "y", "true", "t"], 1),
     **dict.fromkeys(["control", "controls", "ctrl", "unaffected", "no", "n", "false", "f"], 0),
 }
 _NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
-_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def is_missing(cell: str) -> bool:
@@ -34,8 +39,8 @@ def canonical(cell: str) -> str:
     return f"{_float(cell) + 0.0:.17g}" if is_number(cell) else unicodedata.normalize("NFC", cell).lower()
 
 
-def same_value(one: str, other: str) -> bool:
-    return canonical(one) == canonical(other) or (is_missing(one) and is_missing(other))
+def _is_nine(cell: str) -> bool:
+    return "9" in cell[1:3] and canonical(cell) == str(PLINK_MISSING)
 
 
 def _float(cell: str) -> float:
@@ -46,7 +51,7 @@ def _float(cell: str) -> float:
 class Column:
     """A cell and a line for each genotyped person. `spare` holds the cells of rows that matched no one.
 
-    `missing` lists the user's codes for a missing value, which replace PLINK's -9.
+    `missing` lists the user's codes for a missing value, which replace PLINK's -9 and NONE.
     """
 
     source: str
@@ -60,8 +65,11 @@ class Column:
     @cached_property
     def present(self) -> list[str]:
         """The distinct cells that are not missing, in order of first appearance."""
-        codes = {canonical(code) for code in ((str(PLINK_MISSING),) if self.missing is None else self.missing)}
-        return [cell for cell in dict.fromkeys(self.cells) if not is_missing(cell) and canonical(cell) not in codes]
+        distinct = [cell for cell in dict.fromkeys(self.cells) if not is_missing(cell)]
+        if self.missing is None:  # only a negative number can be -9, which spares most cells the parsing
+            return [cell for cell in distinct if cell != "NONE" and (cell[0] not in "-−" or not _is_nine(cell))]
+        codes = set(map(canonical, self.missing))
+        return [cell for cell in distinct if canonical(cell) not in codes]
 
     @cached_property
     def values(self) -> list[str]:
@@ -95,31 +103,25 @@ class Column:
 
     def measurements(self, hint: str = "") -> np.ndarray:
         """As `numbers`, but an undeclared code for a missing value, such as -999, is refused."""
-        values = self.numbers(hint)
-        if self.missing is None and (code := far_nines(values)):
-            raise self.fault(
-                f"{code:.0f}",
-                "far from all other values, like a code for a missing one. "
-                f"Give --missing={code:.0f},{PLINK_MISSING} if it means missing, "
-                "or --missing NA if it is a measurement.",
-            )
-        return values
+        return self.numbers(hint, search=True)
 
-    def numbers(self, hint: str = "") -> np.ndarray:
+    def numbers(self, hint: str = "", *, search: bool = False) -> np.ndarray:
         """float64 (people,), with NaN for a missing value."""
-        for cell in self.present:
-            if not is_number(cell) or not np.isfinite(_float(cell)):
+        by_cell = {cell: _float(cell) if is_number(cell) else math.nan for cell in self.present}
+        for cell, value in by_cell.items():
+            if not math.isfinite(value):
                 raise self.fault(cell, f"which is not a number. Correct it, or list it with --missing{hint}.")
-        commas = [cell for cell in self.present if "," in cell]
-        dots = any("." in cell for cell in self.present)
+        commas, dots = ([cell for cell in by_cell if mark in cell] for mark in ",.")
         if commas and (dots or (not self.decimal_comma and all(map(_THOUSANDS.fullmatch, commas)))):
             raise self.fault(commas[0], "where the comma could mark decimals or thousands. Use decimal points alone.")
-        by_cell = {cell: _float(cell) for cell in self.present}
-        nines = [cell for cell in set(self.cells) - set(by_cell) if canonical(cell) == str(PLINK_MISSING)]
-        if nines and self.missing is None and any(abs(value - PLINK_MISSING) <= 2 for value in by_cell.values()):
-            raise self.fault(
-                nines[0],
-                "which is PLINK's code for a missing value, but other values lie close to it. "
-                "Give --missing=-9 if it means missing, or --missing NA if it is a measurement.",
-            )
-        return np.array([by_cell.get(cell, np.nan) for cell in self.cells], np.float64)
+        if self.decimal_comma and 0 < len(dots) < len(by_cell) and all(map(_THOUSANDS.fullmatch, dots)):
+            raise self.fault(dots[0], "where the point could mark decimals or thousands. Use decimal commas alone.")
+        if self.missing is None:
+            by_cell |= dict.fromkeys(filter(_is_nine, set(self.cells).difference(by_cell)), PLINK_MISSING)
+        values = np.array([by_cell.get(cell, np.nan) for cell in self.cells], np.float64)
+        try:
+            return without_codes(values, search=search) if self.missing is None else values
+        except DoubtfulCodeError as doubt:
+            codes = ",".join(dict.fromkeys([*doubt.codes, str(PLINK_MISSING)]))
+            fix = f"Give --missing={codes} if that means missing, or --missing NA if it is a measurement."
+            raise self.fault(doubt.codes[0], f"{doubt.problem}. {fix}") from None

@@ -59,7 +59,7 @@ class SampleFilter:
                 _require_matches(sheet)
             if sheet.strangers:
                 warnings.append(
-                    f"{sheet.name}: lists people who are not genotyped: {listing(sheet.strangers.values())}."
+                    f"{sheet.name}: lists samples that are not genotyped: {listing(sheet.strangers.values())}."
                 )
             listed = sheet.row_of >= 0
             self.drop(~listed if option == "--keep" else listed, f"left out by {option}")
@@ -85,14 +85,15 @@ class Records:
         self._sheets = [other for other in (self.second, sheet, own_sheet) if other]
         for other in filter(None, (sheet, self.second)):
             _require_matches(other)
-            if absent := int(((other.row_of < 0) & samples.kept).sum()):
+            absent = int(((other.row_of < 0) & samples.kept).sum())
+            if absent and (other.strangers or other is not sheet):  # a sheet of only some of the samples is routine
                 warnings.append(
-                    f"{other.name}: has no row for {absent:,} of the {samples.kept.sum():,} genotyped people, "
-                    f"who are left out. {other.examples()}"
+                    f"{other.name}: has no row for {absent:,} of the {samples.kept.sum():,} genotyped samples, "
+                    f"which are left out. {other.examples()}"
                 )
             samples.drop(other.row_of < 0, "not in the sheet" if other is sheet else "not in the covariate file")
 
-        covariates = self._expand(options.covariates) or (list(self.second.columns) if self.second else [])
+        covariates = self._expand(options.covariates) or (self.second.covariates if self.second else [])
         categorical = self._expand(options.categorical)
         covariates = list(dict.fromkeys(covariates + categorical))
         strata = self._expand(options.strata)
@@ -184,9 +185,9 @@ class Records:
         """Names as the sheets spell them, with ranges such as PC1-PC10 written out."""
         expanded: list[str] = []
         for name in names:
-            span = re.fullmatch(r"(\D*)(\d{1,4})[-:](?:\1)?(\d{1,4})", name)
-            if span and int(span[2]) < int(span[3]) and not any(sheet.find(name) for sheet in self._sheets):
-                expanded += [f"{span[1]}{k}" for k in range(int(span[2]), int(span[3]) + 1)]
+            span = re.fullmatch(r"(\D*)(\d{1,4})(\D*?)[-:](?:\1)?(\d{1,4})\3", name)
+            if span and int(span[2]) < int(span[4]) and not any(sheet.find(name) for sheet in self._sheets):
+                expanded += [f"{span[1]}{k}{span[3]}" for k in range(int(span[2]), int(span[4]) + 1)]
             else:
                 expanded.append(name)
         return [self._column(name).name for name in expanded]

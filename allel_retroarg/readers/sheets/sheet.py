@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from allel_retroarg.errors import InputError, listing
-from allel_retroarg.readers.sheets.columns import STATUS_WORDS, Column, is_missing, is_number, same_value
+from allel_retroarg.readers.sheets.columns import STATUS_WORDS, Column, canonical, is_missing, is_number
 from allel_retroarg.readers.sheets.table import Table
 
 _PERSON = re.compile(
@@ -17,6 +17,7 @@ _PERSON = re.compile(
     r"(sample|subject|individual|indiv|ind|person|patient|participant|animal)s?(id|name)?)"
 )
 _FAMILY = re.compile(r"fid|id1|familyid|famid")
+_BOOKKEEPING = re.compile(r"PHENO(\d+|TYPE)|AFF|[PM]AT|FA|MO|SID|SOL|(NMISS_)?ALLELE_CT|DENOM|NAMED_ALLELE_DOSAGE_SUM")
 _HEADER_DEPTH = 50
 
 
@@ -64,8 +65,16 @@ class Sheet:
 
     def find(self, name: str) -> str | None:
         """The sheet's spelling of a column's name."""
-        alike = [other for other in self.columns if other.lower() == name.lower()]
+        alike = [other for other in self.columns if name.lower() in (other.lower(), other.lower().removesuffix("_avg"))]
         return name if name in self.columns else alike[0] if len(alike) == 1 else None
+
+    @property
+    def covariates(self) -> list[str]:
+        """All the columns, but for the pedigree, trait and counts that programs write beside their components."""
+        names = {name.upper() for name in self.columns}
+        beside = {name.replace("_AVG", "_SUM") for name in names if name.endswith("_AVG")}
+        beside |= {"SEX"} if {"FA", "AFF"} <= names else set()  # as KING writes it, with 0 for unknown
+        return [name for name in self.columns if name.upper() not in beside and not _BOOKKEEPING.fullmatch(name)]
 
     def column(self, name: str, *, strict: bool = True) -> Column:
         """A cell for each person, empty for those without a row. If `strict`, repeats must not conflict."""
@@ -73,15 +82,16 @@ class Sheet:
         if others and strict:
             raise InputError(f"{self.name}: has more than one column named {name!r}. Rename all but one.")
         cells = [row[place] if place < len(row) else "" for row in self.table.rows]
-        lines = self.table.lines
-        for person, row in self.again if strict else ():
-            first = self.row_of[person]
-            if not same_value(cells[first], cells[row]):
+        lines, rows = self.table.lines, self.row_of.tolist()
+        for person, row in self.again:  # a sample's further rows, as for visits, may leave the cell empty
+            first = rows[person]
+            if is_missing(cells[first]):
+                rows[person] = row
+            elif strict and not is_missing(cells[row]) and canonical(cells[first]) != canonical(cells[row]):
                 raise InputError(
                     f"{self.name}, lines {lines[first]} and {lines[row]}: {self.people.names[person]} is listed twice, "
                     f"with {cells[first]!r} and {cells[row]!r} for {name}. Remove the wrong row."
                 )
-        rows = self.row_of.tolist()
         return Column(
             self.name,
             name,
@@ -95,6 +105,8 @@ class Sheet:
         """IDs from both sides that found no match, with a hint if they nearly do."""
         ours = [name for name, row in zip(self.people.names, self.row_of, strict=True) if row < 0]
         theirs = list(self.strangers.values())
+        if not theirs:
+            return f"They include {listing(ours, 3)}."
         text = f"The sheet has {listing(theirs, 3)}; {self.people.source} has {listing(ours, 3)}."
         for cause, loosen in (
             ("leading zeros, which spreadsheets remove", lambda name: name.lstrip("0")),
@@ -255,7 +267,7 @@ def _match(name: str, ids: list[str], families: list[str] | None, people: People
 
 
 def _numbered_header(table: Table, width: int, person: int) -> list[str]:
-    if ".eigenvec" in Path(table.name).suffixes:
+    if {".eigenvec", ".pcs", ".evec"} & set(Path(table.name).suffixes):
         return [f"PC{place - person}" for place in range(width)]
     return [str(place + 1) for place in range(width)]
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from allel_retroarg.readers.text import read_text, reading
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX"]
 _SNIFFED_LINES = 30
+_TASSEL = ("<trait>", "<phenotype>", "<covariate>")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,24 @@ def read_table(source: Any, label: str = "the sheet") -> Table:
     text = read_text(path)
     if text[:4].lower() == "sep=" and text[5:6] == "\n":  # Excel's own hint
         return split_table(str(path), text[5:], text[4])
-    return split_table(str(path), text, _delimiter(text))
+    table = split_table(str(path), text, " " if text.lstrip().startswith("#eigvals:") else _delimiter(text))
+    first = table.rows[0][0].lower() if table.rows else ""
+    return _from_smartpca(table) if first == "#eigvals:" else _from_tassel(table) if first in _TASSEL else table
+
+
+def _from_smartpca(table: Table) -> Table:
+    """Each row is an ID or FID:IID, the components, and a label that is often the status, so no covariate."""
+    count = len(table.rows[0]) - 1
+    rows = [[*(["0", *row[0].split(":", 1)][-2:]), *row[1 : count + 1]] for row in table.rows[1:]]
+    return Table(table.name, rows, table.lines[1:], " ", ["FID", "IID", *(f"PC{k + 1}" for k in range(count))])
+
+
+def _from_tassel(table: Table) -> Table:
+    """TASSEL's formats define -999 as missing. A <Phenotype> file has a line of types above its header."""
+    tags = [row[0].lower() for row in table.rows[:3]]
+    at = tags.index("<trait>") if "<trait>" in tags else 2 if tags[0] == "<phenotype>" else 0
+    rows = [[row[0], *("NA" if re.fullmatch(r"-999(\.0*)?", cell) else cell for cell in row[1:])] for row in table.rows]
+    return Table(table.name, rows[at + 1 :], table.lines[at + 1 :], table.delimiter, rows[min(at, len(rows) - 1)])
 
 
 def read_fam(path: Path) -> Table:
@@ -56,7 +75,7 @@ def fam_table(name: str, rows: Iterable[tuple[int, list[str]]]) -> Table:
     """The table of numbered rows in the layout of a .fam."""
     table = _tidy(name, rows, " ")
     if not table.rows:
-        raise InputError(f"{name}: lists no people. Copy or export it again.")
+        raise InputError(f"{name}: lists no samples. Copy or export it again.")
     width = max(map(len, table.rows))
     for line, row in zip(table.lines, table.rows, strict=True):
         if len(row) < max(min(width, 6), 5):

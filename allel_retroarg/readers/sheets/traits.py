@@ -1,7 +1,7 @@
 """The choice of a sheet's trait column, and its coding."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
@@ -9,15 +9,16 @@ import numpy as np
 from allel_retroarg.errors import InputError, listing
 from allel_retroarg.model.phenotype import TraitKind
 from allel_retroarg.readers.options import Options
+from allel_retroarg.readers.sheets.codes import doubt_about_zero, stray_status_code
 from allel_retroarg.readers.sheets.columns import STATUS_WORDS, Column, canonical, is_number
 from allel_retroarg.readers.sheets.sheet import Sheet, plain
 
 # Columns that describe a person or a sample, which are the trait only when asked for by name.
 _NOT_A_TRAIT = re.compile(
     r"(fid|[is]?id\d?|pat|mat|father|mother|sex|gender|missing|age|pc\d+|batch|plate|site|cent(er|re)|cohort|"
-    r"(super)?pop(ulation)?|strat(a|um)|copies|index|unnamed\d*)"
+    r"(super)?pop(ulation)?|strat(a|um)|copies|index|redcap\w+|unnamed\d*)"
 )
-_RARE = 0.02  # a third value this rare among status codes is likelier a slip than a category
+_PLINK_FILE = re.compile(r"\.(t?fam|psam|ped)(\.gz|\.zst)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def _has_numbers(column: Column) -> bool:
 def code_trait(columns: list[Column], options: Options) -> Trait:
     """Read one column as a status, ordered categories or measurements, or three columns as ψ."""
     kind, column = options.trait_type, columns[0]
+    if column.missing is None and "none" in map(canonical, (*options.case, *options.control)):
+        column = replace(column, missing=("-9",))
     if kind not in (None, *get_args(TraitKind)):
         raise InputError(f"--trait-type must be one of {listing(get_args(TraitKind))}, not {kind!r}.")
     if len(columns) != (3 if kind == "psi" else 1):
@@ -85,6 +88,8 @@ def code_trait(columns: list[Column], options: Options) -> Trait:
     if kind in ("ordinal", "quantitative"):
         hint = "; for ordered labels, give --levels" if kind == "ordinal" else ""
         return Trait(column.name, kind, column.measurements(hint), "numbers as they are")
+    if set(column.values) == {"0", "1", "2"} and not (options.case and options.control):
+        _refuse_doubtful_zeros(column)
     if implied:
         return _status(column, *_named_codes(column, options))
     if codes := _usual_codes(column):
@@ -97,8 +102,23 @@ def code_trait(columns: list[Column], options: Options) -> Trait:
             f"which is no known code for a case or a control; the column holds {listing(column.present, 8)}. "
             "Name the cases with --case, list codes for missing with --missing, or order categories with --levels.",
         )
-    _refuse_stray_codes(column, column.numbers())
+    if (stray := stray_status_code(column.numbers())) is not None:
+        raise column.fault(
+            repr(stray),
+            "among what look like codes for case and control. Correct it, list it with --missing, "
+            "or give --trait-type ordinal or quantitative.",
+        )
     return Trait(column.name, "quantitative", column.measurements(), "numbers as they are")
+
+
+def _refuse_doubtful_zeros(column: Column) -> None:
+    values = column.numbers()
+    if doubt := doubt_about_zero(values, _PLINK_FILE.search(column.source) is not None):
+        raise column.fault(
+            min("210", key=lambda code: (values == int(code)).sum()),
+            f"and the column has {doubt}, so 0 could mean a control or, as in PLINK, a missing value. Correct it, "
+            "give both --case and --control, or give --trait-type ordinal or quantitative.",
+        )
 
 
 def _usual_codes(column: Column) -> tuple[list[str], list[str]] | None:
@@ -106,7 +126,7 @@ def _usual_codes(column: Column) -> tuple[list[str], list[str]] | None:
     values = set(column.values)
     if values <= {"0", "1", "2"}:
         # Rows without genotypes count too: controls and missing values alone must not pass for 0 and 1.
-        plink = "2" in values or "2" in map(canonical, column.spare)
+        plink = "2" in values or "2" in replace(column, cells=list(column.spare)).values
         return (["2"], ["1"]) if plink else (["1"], ["0"])
     words = values - {"0"}  # PLINK's missing code also appears among words
     if words <= set(STATUS_WORDS):
@@ -130,7 +150,7 @@ def _named_codes(column: Column, options: Options) -> tuple[list[str], list[str]
     if len(others) > 1 and not (cases and controls):
         raise InputError(
             f"{column.source}: {column.name} also holds {listing(others, 12)}. "
-            "Give both --case and --control; people with any other label are then left out."
+            "Give both --case and --control; samples with any other label are then left out."
         )
     return cases or others, controls or others
 
@@ -152,19 +172,3 @@ def _ordered(column: Column, levels: tuple[str, ...]) -> Trait:
             raise column.fault(value, "which is not among --levels. Add it there, or list it with --missing.")
     values = np.array([ranks.get(canonical(cell), np.nan) for cell in column.cells])
     return Trait(column.name, "ordinal", values, " < ".join(levels))
-
-
-def _refuse_stray_codes(column: Column, values: np.ndarray) -> None:
-    """A status with a slip, or with 9 for missing, must not be scanned as a measurement."""
-    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    usual = np.isin(levels, (0, 1, 2))
-    if usual.sum() < 2 or len(levels) > 5:
-        return
-    a_scale = levels[0] >= 0 and (np.diff(levels) == 1).all()
-    if not a_scale or counts[~usual].sum() < _RARE * counts.sum():
-        odd = next(value for value in column.values if is_number(value) and value not in ("0", "1", "2"))
-        raise column.fault(
-            odd,
-            "among what look like codes for case and control. Correct it, list it with --missing, "
-            "or give --trait-type ordinal or quantitative.",
-        )
