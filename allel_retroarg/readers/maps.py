@@ -45,7 +45,8 @@ def read_points(path: Path, units: str | None = None) -> MapPoints:
     place = {role: str(k) for k, role in enumerate(roles)}
     if (grouped := frame.filter(pl.col(place["pos"]).str.contains(r"^\d{1,3}([.,_]\d{3})+$"))).height:
         raise InputError(f"{path}, line {grouped['line'][0]}: the position is not plain bp. Write it in digits alone.")
-    columns = {"chrom": frame[place["chrom"]] if "chrom" in place else pl.repeat("", frame.height, eager=True)}
+    contig = frame[place["chrom"]] if "chrom" in place else pl.repeat("", frame.height, eager=True)
+    columns = {"chrom": contig.str.replace(r"^(\d+)\.0$", "$1")}  # as pandas writes a column with a gap
     for role, what in (("pos", "position in bp"), ("end", "end"), ("rate", "rate"), ("cm", "genetic position")):
         if role in place:
             columns[role] = numbers(frame, place[role], path, what, whole=role in ("pos", "end"))

@@ -124,6 +124,8 @@ def test_files_and_arrays_agree(read, y, in_y, in_x):
 def test_a_point_in_a_sheet_with_semicolons_may_mark_thousands(read):
     with pytest.raises(ra.InputError, match=r"line 2: y is '1\.234'.*decimals or thousands"):
         read(text("id;y\n", "{};{}", changed(np.arange(N) + 900, "1.234")))
+    with pytest.raises(ra.InputError, match="decimals or thousands"):
+        read(text("id\tx\ty\n", "{}\t0,5\t1.{}", np.arange(N) + 100), trait="y")
     assert read(text("id;y\n", "{};{}", AGE)).phenotype.values.tolist() == AGE.tolist()
 
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -36,7 +37,13 @@ def is_number(cell: str) -> bool:
 
 def canonical(cell: str) -> str:
     """One spelling of a value: `1.0` is `1`, and `Case` is `case`."""
-    return f"{_float(cell) + 0.0:.17g}" if is_number(cell) else unicodedata.normalize("NFC", cell).lower()
+    return f"{_float(cell) + 0.0:.17g}" if is_number(cell) else unicodedata.normalize("NFKC", cell).lower().rstrip(".")
+
+
+def decimal_commas(rows: list[list[str]], delimiter: str) -> Literal["no", "likely", "seen"]:
+    """Whether a sheet marks decimals by commas. Semicolons between its cells make that likely."""
+    commas = (cell for row in rows[:200] for cell in row if "," in cell and is_number(cell))
+    return "seen" if not all(map(_THOUSANDS.fullmatch, commas)) else "likely" if delimiter == ";" else "no"
 
 
 def _is_nine(cell: str) -> bool:
@@ -59,7 +66,7 @@ class Column:
     cells: list[str]
     lines: list[int]
     spare: frozenset[str] = frozenset()
-    decimal_comma: bool = False
+    decimal_comma: Literal["no", "likely", "seen"] = "no"  # in the whole sheet
     missing: tuple[str, ...] | None = None
 
     @cached_property
@@ -112,9 +119,10 @@ class Column:
             if not math.isfinite(value):
                 raise self.fault(cell, f"which is not a number. Correct it, or list it with --missing{hint}.")
         commas, dots = ([cell for cell in by_cell if mark in cell] for mark in ",.")
-        if commas and (dots or (not self.decimal_comma and all(map(_THOUSANDS.fullmatch, commas)))):
+        if commas and (dots or (self.decimal_comma == "no" and all(map(_THOUSANDS.fullmatch, commas)))):
             raise self.fault(commas[0], "where the comma could mark decimals or thousands. Use decimal points alone.")
-        if self.decimal_comma and 0 < len(dots) < len(by_cell) and all(map(_THOUSANDS.fullmatch, dots)):
+        doubtful = self.decimal_comma == "seen" or (self.decimal_comma == "likely" and len(dots) < len(by_cell))
+        if dots and doubtful and all(map(_THOUSANDS.fullmatch, dots)):
             raise self.fault(dots[0], "where the point could mark decimals or thousands. Use decimal commas alone.")
         if self.missing is None:
             by_cell |= dict.fromkeys(filter(_is_nine, set(self.cells).difference(by_cell)), PLINK_MISSING)

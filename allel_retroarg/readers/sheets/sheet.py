@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from allel_retroarg.errors import InputError, listing
-from allel_retroarg.readers.sheets.columns import STATUS_WORDS, Column, canonical, is_missing, is_number
+from allel_retroarg.readers.sheets.columns import STATUS_WORDS, Column, canonical, decimal_commas, is_missing, is_number
 from allel_retroarg.readers.sheets.table import Table
 
 _PERSON = re.compile(
@@ -98,7 +98,7 @@ class Sheet:
             [cells[row] if row >= 0 else "" for row in rows],
             [lines[row] if row >= 0 else 0 for row in rows],
             frozenset(cells[row] for row in self.strangers),
-            decimal_comma=self.table.delimiter == ";",
+            decimal_comma=decimal_commas(self.table.rows, self.table.delimiter),
         )
 
     def examples(self) -> str:

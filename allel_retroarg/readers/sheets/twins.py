@@ -8,7 +8,7 @@ from typing import Any
 from allel_retroarg.ascertainment.columns import Pair, RowError, pair_names
 from allel_retroarg.errors import InputError, listing
 from allel_retroarg.files import PathLike
-from allel_retroarg.readers.sheets.columns import STATUS_WORDS, Column
+from allel_retroarg.readers.sheets.columns import STATUS_WORDS, Column, decimal_commas
 from allel_retroarg.readers.sheets.sheet import plain
 from allel_retroarg.readers.sheets.table import read_table
 
@@ -41,7 +41,7 @@ class TwinSheet:
     def __init__(self, path: PathLike, zygosity: str | None = None, missing: Sequence[str] | None = None) -> None:
         table = read_table(path)
         self.name, self._missing = table.name, None if missing is None else tuple(missing)
-        self._decimal_comma = table.delimiter == ";"
+        self._decimal_comma = decimal_commas(table.rows, table.delimiter)
         self._used: set[str] = set()
         wanted = ZYGOSITY_NAMES if zygosity is None else (plain(zygosity),)
         headed = (k for k, row in enumerate(table.rows) if len(row) > 2 and any(plain(c) in wanted for c in row))
