@@ -18,7 +18,7 @@ NO_CARRIERS = pl.DataFrame(
     schema={"peak": pl.Int64, "sample": pl.String}
     | {"probability": pl.Float64, "copies": pl.Float64, "segment_start": pl.Int64, "segment_end": pl.Int64}
     | dict.fromkeys(("p0", "p1", "p2", "probability_blind", "copies_blind", "phenotype"), pl.Float64)
-    | {"recombinant": pl.String, "sequence_rank": pl.Int64}
+    | {"recombinant": pl.String, "sequence_rank": pl.Int64, "copies_haplotype": pl.Float64}
 )
 NO_FOUNDERS = pl.DataFrame(
     schema={"peak": pl.Int64, "chrom": pl.String, "pos": pl.Int64, "cm": pl.Float64}
@@ -74,7 +74,7 @@ class ScanResult:
     def copies(self, peak: int = 1) -> pl.DataFrame:
         """Each person's expected copies of a peak's founder haplotype, to pass to `scan` as its `condition`.
 
-        They come from the genotypes alone: groups that were drawn with the phenotype's help would bias the new scan.
+        They leave out each person's own trait: groups that were drawn with its help would bias the new scan.
         """
         if self.carriers.is_empty():
             raise InputError("This scan has no carriers. They come from the founder scan, with fine mapping.")
@@ -82,7 +82,8 @@ class ScanResult:
             raise InputError(f"There is no peak {peak}. The scan's peaks are numbered from 1 to {len(self.peaks)}.")
         chrom, pos = self.peaks.filter(peak=peak).select("chrom", "pos").row(0)
         signal = pl.lit(f"peak {peak} at {chrom}:{pos}")
-        return self.carriers.filter(peak=peak).select("sample", copies="copies_blind", signal=signal)
+        column = "copies_haplotype" if "copies_haplotype" in self.carriers.columns else "copies_blind"  # of version 0.1
+        return self.carriers.filter(peak=peak).select("sample", copies=column, signal=signal)
 
     def __repr__(self) -> str:
         return as_text(self)

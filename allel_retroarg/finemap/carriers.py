@@ -1,119 +1,73 @@
-"""Who carries the mutation behind a peak, on what segment, and whom to sequence."""
-
-from dataclasses import dataclass
+"""On what segment each person shares the founder, and whom to sequence."""
 
 import numpy as np
-from scipy.special import expit, logit
 
-from allel_retroarg.finemap.lineage import Lineage
-from allel_retroarg.finemap.locate import Location
-from allel_retroarg.finemap.relatives import nearest_relatives
-from allel_retroarg.haplotypes.haplotypes import Haplotypes
+from allel_retroarg.finemap.star import expit
 
-# Logistic weights, fitted to the true carriers of simulated studies: see docs/peaks.md.
-BLIND = (-0.5, 0.69)  # a constant, and the sharing of the founder
-INFORMED = (-0.3, 0.1, 1.38, 0.58)  # those two, the person's own trait, and the relatives' chance of carrying
-RELATIVES_TRAITS = {3: 0.54, 10: 0.43, 40: 0.46}  # and the traits of this many of the closest relatives
 LIKELY, CONFIDENT = 0.5, 0.9
 RECOMBINANTS = 3  # on each side
-SHORTLIST = 10
+SHORTLIST = 20
+NON_CARRIER_RANKS = (4, 6, 8, 10, 12, 14, 16, 18, 20)
 
 
-@dataclass(frozen=True)
-class Carriers:
-    """Arrays over people, in the haplotypes' order.
+def segments(ends: np.ndarray, chance: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """(2, people): the bp of each likely carrier's segment, or 0. With two copies, it is where both are shared.
 
-    `copies` and `blind` are (people, 3), the probabilities of 0, 1 and 2 copies with and without the traits. `start`
-    and `end` are the bp of the shared segment, 0 where there is none. `left` and `right` mark the recombinants, and
-    `rank` is the place on the shortlist, or 0.
+    `ends` (2, chromosomes) and `chance` (chromosomes,) are those of each chromosome, and `copies` is (people, 3).
     """
-
-    copies: np.ndarray
-    blind: np.ndarray
-    start: np.ndarray
-    end: np.ndarray
-    left: np.ndarray
-    right: np.ndarray
-    rank: np.ndarray
-
-
-def sharing_odds(ratios: np.ndarray, frequency: float) -> np.ndarray:
-    """The log odds of carrying, from likelihood ratios at some gaps (gaps, chromosomes), with its extremes drawn in."""
-    return 4 * np.arcsinh((np.log(ratios.clip(min=1e-30)).mean(axis=0, dtype=np.float64) + logit(frequency)) / 4)
-
-
-def blind_chances(odds: np.ndarray) -> np.ndarray:
-    """Each chromosome's chance of carrying, from `sharing_odds` alone."""
-    return expit(BLIND[0] + BLIND[1] * odds)
-
-
-def chances(
-    haplotypes: Haplotypes, lineage: Lineage, ratios: np.ndarray, location: Location
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each chromosome's chance of carrying the mutation, with the traits and without.
-
-    A branch of the carriers that recombined close to the mutation shares little with the founder. Its members still
-    share with one another, so their traits tell on each other.
-    """
-    below = location.posterior.cumsum()
-    frequency = float(np.clip(lineage.members.mean(), 1e-4, 1 - 1e-4))
-    odds = sharing_odds(ratios[np.searchsorted(below, (np.arange(12) + 0.5) / 12)], frequency)
-    blind = blind_chances(odds)
-    own = logit(lineage.shares()) - logit(frequency)
-    first = expit(logit(blind) + own)
-    telling = own.clip(-2.5, 2.5)
-    telling -= np.log(np.average(np.exp(telling), weights=~lineage.members + 1e-9))
-    relatives = np.array([nearest_relatives(haplotypes.alleles, g) for g in np.searchsorted(below, [0.15, 0.5, 0.85])])
-    # An absent relative is -1, which picks the neutral value at the end.
-    company = np.r_[first, frequency][relatives[:, :, :10]].mean(axis=(0, 2))
-    informed = np.array(INFORMED) @ np.array([np.ones(len(own)), odds, own, logit(0.01 + 0.98 * company)])
-    traits = np.r_[telling, 0][relatives].cumsum(axis=2)
-    for count, weight in RELATIVES_TRAITS.items():
-        informed += weight * np.arcsinh(traits[:, :, count - 1] / 2).mean(axis=0)
-    return expit(informed), blind
-
-
-def by_person(chance: np.ndarray, haploid: np.ndarray) -> np.ndarray:
-    """(people, 3): the probabilities of 0, 1 and 2 copies. A haploid's two chromosomes are one."""
-    a, b = chance.reshape(-1, 2).T
-    a, b = np.where(haploid, (a + b) / 2, a), np.where(haploid, 0, b)
-    return np.column_stack([(1 - a) * (1 - b), a * (1 - b) + b * (1 - a), a * b])
-
-
-def describe(
-    chance: np.ndarray,
-    blind: np.ndarray,
-    ends: np.ndarray,
-    pos: np.ndarray,
-    locus: int,
-    haploid: np.ndarray,
-    residual: np.ndarray,
-) -> Carriers:
-    """`ends`, (2, chromosomes), has the sites just outside each segment, as from `Star.segments`."""
-    copies = by_person(chance, haploid)
-    carrying = 1 - copies[:, 0]
     pairs = chance.reshape(-1, 2)
-    # With two copies, the mutation must lie where both are shared.
-    counts = (pairs >= LIKELY) | (pairs == pairs.max(axis=1, keepdims=True))
-    before = np.where(counts, ends[0].reshape(-1, 2), -1).max(axis=1)
-    after = np.where(counts, ends[1].reshape(-1, 2), len(pos)).min(axis=1)
-    shares = (carrying >= LIKELY) & (after - before > 1)
-    start = shares * np.minimum(pos[(before + 1).clip(max=len(pos) - 1)], locus)
-    end = shares * np.maximum(pos[(after - 1).clip(min=0)], locus)
-
-    # A case can look like a carrier from its trait and its company. To be sure, its own genotypes must agree.
-    unaided = by_person(blind, haploid)
-    sure = shares & (carrying >= CONFIDENT) & (unaided[:, 0] <= 1 - LIKELY) & (residual > 0)
-    left, right = _first(sure & (before >= 0), -before, carrying), _first(sure & (after < len(pos)), after, carrying)
-    # The surest carrier, then the nearest recombinants: the mutation is among the few variants that all these share.
-    ranked = np.lexsort((start - end, -((copies + unaided) @ [0, 1, 2]).round(2), ~sure, residual <= 0))
-    ranked = ranked[carrying[ranked] >= LIKELY]
-    listed = list(dict.fromkeys([*ranked[:1], *left[:1], *right[:1], *ranked[1:SHORTLIST]]))[:SHORTLIST]
-    rank, people = np.zeros(len(copies), np.int64), np.arange(len(copies))
-    rank[listed] = np.arange(1, len(listed) + 1)
-    return Carriers(copies, unaided, start, end, np.isin(people, left), np.isin(people, right), rank)
+    counts = (pairs == pairs.max(axis=1, keepdims=True)) | (copies[:, 2:] >= LIKELY)
+    start, end = ends.reshape(2, -1, 2)
+    both = np.where(counts, start, 0).max(axis=1), np.where(counts, end, end.max()).min(axis=1)
+    return np.array(both) * (copies[:, 0] <= 1 - LIKELY)
 
 
-def _first(eligible: np.ndarray, distance: np.ndarray, carrying: np.ndarray) -> np.ndarray:
-    people = np.flatnonzero(eligible)
-    return people[np.lexsort((-carrying[people], distance[people]))][:RECOMBINANTS]
+def recombinants(shared: np.ndarray, sure: np.ndarray, pos: np.ndarray) -> list[np.ndarray]:
+    """On the left and on the right, the `sure` carriers whose segments end nearest the locus, the nearest first."""
+    sides = []
+    for distance, broken in ((-shared[0], shared[0] > pos[0]), (shared[1], shared[1] < pos[-1])):
+        people = np.flatnonzero(sure & broken)
+        sides.append(people[np.argsort(distance[people], kind="stable")][:RECOMBINANTS])
+    return sides
+
+
+def carriers_to_sequence(merit: np.ndarray, sure: np.ndarray, nearest: list[int], doses: np.ndarray) -> list[int]:
+    """The surest carrier, the `nearest` recombinants, and then each time the one who is least like all those so far.
+
+    Variants that two relatives both have are many, so unlike carriers narrow the list fastest. `merit` is 0 for those
+    who are not eligible, and `doses` is (sites, people), the genotypes of the neighbourhood.
+    """
+    ranked = np.argsort(-merit, kind="stable")[: min(int((merit > 0).sum()), 10 * SHORTLIST)]
+    chosen = list(dict.fromkeys([*ranked[:1].tolist(), *nearest]))
+    others, apart = doses[:, ranked].astype(np.int16), np.full(len(ranked), np.inf)
+    for turn in range(SHORTLIST - 1):
+        if turn < len(chosen):
+            apart = np.minimum(apart, np.abs(others - doses[:, [chosen[turn]]]).sum(axis=0))
+        if turn + 1 == len(chosen) and (free := ~np.isin(ranked, chosen)).any():
+            best = np.lexsort((-(apart + 1) * merit[ranked] ** 4, ~sure[ranked], ~free))[0]
+            chosen.append(int(ranked[best]))
+    return chosen
+
+
+def non_carriers_to_sequence(log_odds: np.ndarray, lacking: np.ndarray) -> list[int]:
+    """Those who lack the mutation and yet come nearest to the founder, each where those before them do not.
+
+    They have the older variants of the founder's haplotype. `log_odds` (places, people) is their sharing across the
+    interval, and `lacking` (people,) the chance that they have no copy.
+    """
+    near = expit(log_odds / 2) * np.where(lacking >= CONFIDENT, lacking**8, 0)
+    left, chosen = np.ones(len(near)), []
+    for _ in range(min(len(NON_CARRIER_RANKS), int(near.any(axis=0).sum()))):
+        chosen.append(int((left @ near).argmax()))
+        left, near[:, chosen[-1]] = left * (1 - near[:, chosen[-1]]), 0
+    return chosen
+
+
+def ranks(carriers: list[int], non_carriers: list[int], people: int) -> np.ndarray:
+    """Each person's place on the shortlist, or 0. Three carriers come first, and then the two kinds take turns."""
+    listed = list(carriers)
+    for rank, person in zip(NON_CARRIER_RANKS, non_carriers if len(carriers) >= 3 else (), strict=False):
+        listed.insert(rank - 1, person)
+    found = np.zeros(people, np.int64)
+    found[listed[:SHORTLIST]] = np.arange(1, len(listed[:SHORTLIST]) + 1)
+    return found

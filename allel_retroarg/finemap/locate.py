@@ -1,72 +1,107 @@
-"""Where the mutation is: a posterior from who carries the founder haplotype and from how their sharing decays.
+"""Where the mutation is: a posterior over the cells between sites, and over the typed markers that may be it.
 
-Three log likelihoods over the gaps between sites enter. None can be taken at its word, since carriers share
-recombinations and are no star; so each counts as -weight * log(1 + fall / scale), which is steep near its top and has
-heavy tails. The weights are a maximum-likelihood fit to the true positions in simulated studies: see docs/peaks.md.
+The trait's log likelihood at a place is reckoned from the founder's descendants and from the sampled genealogies, and
+the two are averaged. Carriers share recombinations, so one mistaken branch costs as much as many independent people
+would. A fall from the top therefore counts as -tail * log(1 + fall / scale), which gives the posterior heavy tails.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from allel_retroarg.finemap.lineage import Lineage
-from allel_retroarg.finemap.star import Star
-from allel_retroarg.haplotypes.haplotypes import Haplotypes
+from allel_retroarg.finemap.star import expit
 
-WEIGHTS = (2.03, 0.73, 1.44)  # of the trait given the sharing, the sharing given the trait, and the scan's LOD
-MASS = 0.965  # of the posterior; with a little added at each end, about 95% coverage in each kind of study
-EDGE_SITES = 1
+MASS = 0.95
+MOST_PIECES = 16  # into which a wide gap is cut
+SPOTS = 200  # quantiles, among which the estimate is sought
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the data say of the location.
+
+    `edges` are the bp that bound the cells, and `axis` is the middle of each along the genealogies' map. `descendants`
+    and `genealogies` are the log likelihoods by cell. The typed markers that come into question are at `marker_pos`
+    and `marker_axis`, and `marker_excess` is how far the z-score of each exceeds that of the founder's descendants.
+    """
+
+    edges: np.ndarray
+    axis: np.ndarray
+    descendants: np.ndarray
+    genealogies: np.ndarray
+    age: float
+    marker_pos: np.ndarray
+    marker_axis: np.ndarray
+    marker_excess: np.ndarray
 
 
 @dataclass(frozen=True)
 class Location:
-    """`posterior` is over the gaps between sites; the estimate and the interval are in bp."""
+    """The estimate and the interval in bp, and twelve evenly likely `places`.
 
-    posterior: np.ndarray
+    `typed` is each marker's chance of being the mutation, and `tagging` that of being it or having its carriers.
+    """
+
     pos: int
     start: int
     end: int
     at_edge: bool
+    places: np.ndarray
+    typed: np.ndarray
+    tagging: np.ndarray
 
 
-def gap_edges(haplotypes: Haplotypes) -> np.ndarray:
-    """The bp that bound the gaps. The outer two have no width: an interval stays within the markers."""
-    return np.r_[haplotypes.pos[0], haplotypes.pos, haplotypes.pos[-1]]
+def cell_edges(pos: np.ndarray) -> np.ndarray:
+    """The sites' bp, and more within the gaps that are over four times the usual width."""
+    pos = np.unique(pos)
+    if len(pos) == 1:
+        return np.repeat(pos, 2).astype(np.float64)
+    gaps = np.diff(pos)
+    pieces = np.clip(gaps // (2 * np.median(gaps)), 1, MOST_PIECES).astype(np.int64)
+    return np.interp(np.arange(pieces.sum() + 1), np.r_[0, pieces.cumsum()], pos)
 
 
-def curves(star: Star, lineage: Lineage, ratios: np.ndarray, age: float, lod: np.ndarray) -> np.ndarray:
-    """The three terms, (3, gaps), before they are weighted. `ratios` is `star.ratios(age)`, and `lod` is by gap."""
-    members, high = lineage.members, np.repeat(lineage.residual > 0, 2)
-    p = np.float32(np.clip(members.mean(), 1e-6, 1 - 1e-6))
-    shares = lineage.shares().clip(0.02 * p, 1).astype(np.float32)
-    carrying = p * ratios / (1 - p + p * ratios)
-    trait = np.log1p((carrying - p) * (np.float32(0.98) * (shares - p) / (p * (1 - p)))).sum(axis=1, dtype=np.float64)
-
-    # The paper's retrospective likelihood: the high scorers are the others, plus an excess of descendants.
-    sharing = np.zeros(len(trait))
-    if 0 < high.sum() < len(high):
-        usual = members[~high].mean()
-        excess = ((shares[high] - usual) / max(1 - usual, 1e-6)).clip(0, 0.97).astype(np.float32)
-        against_others = Star(star.haplotypes, lineage.founder, ~high).ratios(age, high)
-        sharing = np.log(1 - excess + excess * against_others).sum(axis=1, dtype=np.float64)
-    logs = np.array([trait, sharing, lod * np.log(10)])
-    scales = np.array([[0.5 * np.sqrt(max(trait.max(), 5))], [4], [1]])
-    return -np.log1p((logs.max(axis=1, keepdims=True) - logs) / scales)
+def tempered(logs: np.ndarray, age: float, weights: Mapping[str, float]) -> np.ndarray:
+    """A log likelihood over places, with the heavy tails that simulations call for."""
+    height, youth = np.log(max(logs.max(), 3) / 20), np.log(200 / age)
+    scale = np.exp(weights["scale"] + weights["scale_by_height"] * height + weights["scale_by_youth"] * youth)
+    return -np.exp(weights["tail"]) * np.log1p((logs.max() - logs) / scale)
 
 
-def locate(terms: np.ndarray, edges: np.ndarray) -> Location:
-    """The posterior median, and the shortest interval that leaves some of its risk in each tail."""
-    posterior = np.exp(np.array(WEIGHTS) @ terms) * (np.diff(edges) + 1e-3)
-    posterior /= posterior.sum()
-    below = np.r_[0, posterior.cumsum()]
+def posterior(terms: Terms, weights: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The chance of each cell, and Location's `typed` and `tagging`. The first two add up to 1."""
+    share, widths = weights["genealogies"], np.diff(terms.edges) + 1e-3
+    cells = np.exp(tempered(share * terms.genealogies + (1 - share) * terms.descendants, terms.age, weights)) * widths
+    cells /= cells.sum()
+    if not len(terms.marker_pos):
+        return cells, np.zeros(0), np.zeros(0)
+    best = terms.marker_excess.max()
+    tagging = np.exp(weights["marker_slope"] * (terms.marker_excess - best))
+    tagging *= expit(np.array(weights["tagged"] + weights["tagged_slope"] * best)) / tagging.sum()
+    # An untyped mutation with a marker's carriers lies near that marker, and where its carriers' sharing allows.
+    near = np.sqrt(cells * widths) / (1 + np.abs(terms.axis - terms.marker_axis[:, None]) / np.exp(weights["reach"])) ** 2
+    typed = tagging * expit(np.array(weights["typed"] + weights["typed_slope"] * best))
+    return (1 - tagging.sum()) * cells + (tagging - typed) / near.sum(axis=1) @ near, typed, tagging
+
+
+def locate(terms: Terms, weights: Mapping[str, float]) -> Location:
+    """The place with the least expected root of its error, and the shortest interval with some risk in each tail."""
+    cells, typed, tagging = posterior(terms, weights)
+    edges = terms.edges
+    # A marker's chance is a step in the distribution function.
+    knots = np.sort(np.r_[edges, terms.marker_pos - 0.25, terms.marker_pos + 0.25])
+    below = np.interp(knots, edges, np.r_[0, cells.cumsum()]) + (knots[:, None] > terms.marker_pos) @ typed
+
+    def quantiles(shares: np.ndarray) -> np.ndarray:
+        return np.rint(np.interp(shares, below, knots)).astype(np.int64)
+
     tails = np.linspace(0.15, 0.85, 15) * (1 - MASS)
-    starts, ends = np.interp(tails, below, edges), np.interp(tails + MASS, below, edges)
-    shortest = (ends - starts).argmin()
-    gap = min(np.median(np.diff(edges)) * 1.5, (ends - starts)[shortest] / 10)
-    start, end = int(max(starts[shortest] - gap, edges[0])), int(np.ceil(min(ends[shortest] + gap, edges[-1])))
-    # Within a site, or a fiftieth of its own width, of an end, an interval would probably have run on.
+    starts, ends = quantiles(tails), quantiles(tails + MASS)
+    start, end = (int(bounds[(ends - starts).argmin()]) for bounds in (starts, ends))
+    spots = quantiles((np.arange(SPOTS) + 0.5) / SPOTS)
+    pos = int(np.clip(spots[np.sqrt(np.abs(spots - spots[:, None])).sum(axis=1).argmin()], start, end))
+    # Within a cell, or a fiftieth of its own width, of an end, an interval would probably have run on.
     margin = (end - start) / 50
-    first, last = edges[min(1 + EDGE_SITES, len(edges) - 1)], edges[max(-2 - EDGE_SITES, -len(edges))]
-    at_start, at_end = start <= max(first, edges[0] + margin), end >= min(last, edges[-1] - margin)
-    pos = round(float(np.interp(0.5, below, edges)))
-    return Location(posterior, pos, start, end, bool(at_start or at_end))
+    at_edge = start <= max(edges[1], edges[0] + margin) or end >= min(edges[-2], edges[-1] - margin)
+    return Location(pos, start, end, bool(at_edge), quantiles((np.arange(12) + 0.5) / 12), typed, tagging)

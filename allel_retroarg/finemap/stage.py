@@ -1,5 +1,6 @@
-"""Fine mapping as a stage of the scan: which markers it reads around a top, and the task that examines them."""
+"""Fine mapping as a stage of the scan: read the markers around a top, tell its signals apart, and describe each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,20 +11,47 @@ from allel_retroarg.engine.chunks import Job
 from allel_retroarg.engine.peaks import Candidate, Examined, Findings
 from allel_retroarg.engine.plan import MarkerRun
 from allel_retroarg.engine.run import Task
-from allel_retroarg.haplotypes.haplotypes import rows_between, thinned_rows
+from allel_retroarg.finemap.genealogy import Genealogies
+from allel_retroarg.finemap.locate import Location
+from allel_retroarg.finemap.mutation import find_mutation, unselected_chance
+from allel_retroarg.finemap.penetrance import CODINGS, MODE_PRIOR
+from allel_retroarg.finemap.signal import Signal
+from allel_retroarg.haplotypes.haplotypes import Haplotypes, haplotypes_of, rows_between, thinned_rows
+from allel_retroarg.methods.protocol import Method
 from allel_retroarg.model.contigs import between
+from allel_retroarg.model.penetrance import MODES, Model
 from allel_retroarg.model.study import Study
+from allel_retroarg.null.protocol import Relabellings
 from allel_retroarg.null.significance import LOD_THRESHOLD, threshold
 
 NEIGHBOURHOOD, RIM = 420, 80  # thinned markers on each side of a top, and up to three times that to reach the cM below
 NEIGHBOURHOOD_CM = 2.0
+MOST_ROUNDS = 6
+DECISIVE = 0.7  # of LOD above the threshold, which chance passes five times more seldom
+MARGIN = 0.3  # the same for a signal beside a stronger one
+REMNANT = 0.03  # and this share of the stronger one's LOD: its missed carriers leave a signal in proportion
+OVERLAP = 0.3  # of the narrower interval: two signals that share more are at one locus
+DOSE_BANDS = (0.05, 0.2, 0.5, 0.85, 1.15, 1.6)  # of expected copies, within which a signal is held fixed
+SEARCH_LOD = 2.0  # what the scan's LOD pays for its search among haplotypes: with it added, a LOD is about χ² / 4.6
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The table's rows in a neighbourhood, of which `own` belong to its top, and the LOD that is significant."""
+
+    at: np.ndarray
+    at_cm: np.ndarray
+    lod: np.ndarray
+    own: slice
+    level: float
 
 
 @dataclass(frozen=True)
 class FounderPass:
-    """The engine's FinePass for a study."""
+    """The engine's FinePass for a study. A `model` may fix the mode."""
 
     study: Study
+    model: Model | None = None
 
     def neighbourhood(self, candidate: Candidate) -> MarkerRun:
         markers = candidate.segment.markers
@@ -38,43 +66,99 @@ class FounderPass:
 
     def task(self, candidate: Candidate) -> Task:
         segment, basin, near = candidate.segment, candidate.bump.basin, self.neighbourhood(candidate)
-        inside = between(segment.at, min(near.pos[0], candidate.pos), max(near.pos[-1], candidate.pos))
-        rows = slice(max(inside.start, basin.start), min(inside.stop, basin.stop))
+        rows = between(segment.at, min(near.pos[0], candidate.pos), max(near.pos[-1], candidate.pos))
+        own = slice(max(basin.start - rows.start, 0), min(rows.stop, basin.stop) - rows.start)
         level = threshold(candidate.scores.maxima)
-        table = segment.at[rows], candidate.scores.lod[rows], LOD_THRESHOLD if level is None else level
-        return partial(
-            _examine, near, self.study.markers.slice(near.first_row, len(near.pos)), self.study.samples, *table
-        )
+        table = segment.at[rows], segment.at_cm[rows], candidate.scores.lod[rows]
+        curve = Curve(*table, own, LOD_THRESHOLD if level is None else level)
+        mode = None if self.model is None else self.model.mode
+        modes = MODE_PRIOR if mode is None else tuple(float(mode == name) for name in MODES)
+        markers = self.study.markers.slice(near.first_row, len(near.pos))
+        return partial(_examine, near, markers, self.study.samples, curve, modes)
 
 
 def _examine(
-    near: MarkerRun,
-    markers: pl.DataFrame,
-    samples: tuple[str, ...],
-    at: np.ndarray,
-    lod: np.ndarray,
-    level: float,
-    job: Job,
+    near: MarkerRun, markers: pl.DataFrame, samples: tuple[str, ...], curve: Curve, modes: Sequence[float], job: Job
 ) -> Examined | None:
-    """The signals of one stretch, given the table's rows around its top; None if no marker is informative."""
-    from allel_retroarg.finemap.frames import signal_frames
-    from allel_retroarg.finemap.signals import dissect
-
+    """The signals of one stretch; None if no marker is informative."""
     region = job.read(near)
-    null = job.null_for(region, near.sex_linked)
+    null = replace(job.null_for(region, near.sex_linked), count=0)
     region = replace(region, marker=region.marker - near.first_row)
-    survey = job.method.survey(region, null)  # type: ignore[attr-defined]
-    if survey is None:
+    if (haplotypes := haplotypes_of(region)) is None:
         return None
     # Where the neighbourhood may have been cut, its last markers lack a flank and are left to another top.
-    pos = region.pos[thinned_rows(region.pos, region.cm)]
-    top = np.searchsorted(pos, at[lod.argmax()])
-    first = pos[RIM] if top >= NEIGHBOURHOOD - 1 else min(region.pos[0], at[0])
-    last = pos[-RIM] if len(pos) - top >= NEIGHBOURHOOD - 1 else max(region.pos[-1], at[-1])
-    signals = dissect(survey, (int(first), int(last)), at, lod, level, null)
+    pos, at = region.pos[thinned_rows(region.pos, region.cm)], curve.at[curve.own]
+    top = np.searchsorted(pos, at[curve.lod[curve.own].argmax()])
+    first = int(pos[RIM] if top >= NEIGHBOURHOOD - 1 else min(region.pos[0], at[0]))
+    last = int(pos[-RIM] if len(pos) - top >= NEIGHBOURHOOD - 1 else max(region.pos[-1], at[-1]))
+    genealogies = Genealogies(haplotypes)
+    signals = dissect(haplotypes, genealogies, null, job.method, curve, (first, last), modes)
     if not signals:  # the shoulder of a higher top
         return None, [(at[0], at[-1])]
-    # A kept survey's region numbers its markers as the chunk did.
-    signals = [replace(signal, haplotypes=replace(signal.haplotypes, region=region)) for signal in signals]
-    frames = signal_frames(signals, markers, samples, null.phenotype)
-    return Findings(*frames), [(signal.first, signal.last) for signal in signals]
+
+    frames = []
+    for number, signal in enumerate(signals, 1):
+        if signal.lod > curve.level + DECISIVE:
+            blind = signal.by_person(signal.mutation.chance(blind=True))
+        else:
+            blind = signal.by_person(unselected_chance(genealogies, signal.null, haplotypes.people), typed=False)
+        found, needed = np.sqrt(2 * np.log(10) * (np.array([signal.lod, curve.level]).clip(min=0) + SEARCH_LOD))
+        peak = signal.peak_frame(number, markers, found - needed if found > needed else np.inf)
+        frames.append((peak, signal.carriers_frame(number, samples, blind), signal.founder_frame(number, markers)))
+    return Findings(*map(pl.concat, zip(*frames, strict=True))), [(first, last)]
+
+
+def dissect(
+    haplotypes: Haplotypes,
+    genealogies: Genealogies,
+    null: Relabellings,
+    method: Method,
+    curve: Curve,
+    stretch: tuple[int, int],
+    modes: Sequence[float],
+) -> list[Signal]:
+    """The signals in `stretch`, strongest first, but for those of a higher top than the curve's own.
+
+    After each signal, the scan is repeated within its groups of carriers. A little that is left at the same locus is
+    taken for carriers that were missed: it is held fixed, but is no peak. More is another founder of the same gene.
+    """
+
+    def signal_at(top: int, lod: float, given: Relabellings) -> Signal:
+        return Signal(haplotypes, find_mutation(haplotypes, genealogies, given, top), given, modes, top, lod)
+
+    lod, best = curve.lod, curve.own.start + int(curve.lod[curve.own].argmax())
+    # A higher point outside its own rows belongs to another top, which this one may be the shoulder of.
+    foreign = lod.max() > max(lod[best] + DECISIVE, curve.level) and len(lod[curve.own]) > 2
+    best = int(lod.argmax()) if foreign else best
+    found, given, scorer = [signal_at(int(curve.at[best]), float(lod[best]), null)], null, None
+    listed = [] if foreign else [0]
+    while found[-1].lod >= curve.level + MARGIN and len(found) < MOST_ROUNDS:
+        given, scorer = given.within(_groups(found[-1])), scorer or method.prepare(haplotypes.region)
+        lod = np.concatenate(list(scorer.scores(curve.at, curve.at_cm, given)))[:, 0]
+        if (height := float(lod.max())) < curve.level + MARGIN:
+            break
+        new = signal_at(int(curve.at[lod.argmax()]), height, given)
+        doubts = [
+            REMNANT * old.lod + (2 * DECISIVE + 3 * REMNANT * old.lod) * _overlap(new.mutation.location, old.mutation.location)
+            for old in found
+        ]
+        if height >= curve.level + MARGIN + max(doubts) and stretch[0] <= new.top_pos <= stretch[1]:
+            listed.append(len(found))
+        found.append(new)
+    # A signal that was found before another is found again, with that one held fixed.
+    signals = [found[k] for k in listed]
+    for k, signal in enumerate(signals[:-1]):
+        given = signal.null
+        for later in signals[k + 1 :]:
+            given = given.within(_groups(later))
+        signals[k] = signal_at(signal.top_pos, signal.lod, given)
+    return signals
+
+
+def _groups(signal: Signal) -> np.ndarray:
+    return np.searchsorted(DOSE_BANDS, signal.expected @ CODINGS[0])[signal.back]
+
+
+def _overlap(one: Location, other: Location) -> bool:
+    shared = min(one.end, other.end) - max(one.start, other.start)
+    return shared >= OVERLAP * min(one.end - one.start, other.end - other.start)

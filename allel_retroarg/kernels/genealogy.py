@@ -1,4 +1,4 @@
-"""Local genealogies by threading (Gunnarsson et al. 2024), and exact sums over where a mutation may fall on them.
+"""Local genealogies by threading, and exact sums over where a mutation may fall on them.
 
 Chromosomes join a genealogy in a given order, each beside its closest relative among the earlier ones: its parent.
 Gap k lies just before site k.
@@ -10,12 +10,13 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from allel_retroarg.kernels.jit import kernel
 
 WORDS = 4  # of 64 sites: how far a match is followed on each side
+DEPTH = 2  # candidates for a parent, in each direction of each order
 AGES = 8
 
 
 @kernel
 def prefix_orders(alleles: np.ndarray, gaps: np.ndarray, orders: np.ndarray) -> None:
-    """Fill `orders` (gaps, chromosomes) with the positional Burrows-Wheeler transform (Durbin 2014) at rising `gaps`."""
+    """Fill `orders` (gaps, chromosomes) with the positional Burrows-Wheeler transform at the rising `gaps`."""
     count = alleles.shape[1]
     order, ones = np.empty(count, np.uint32), np.empty(count, np.uint32)
     for h in range(count):
@@ -77,9 +78,6 @@ def thread(
         parent[h], shared[h] = chosen, best
         for way in range(4):
             links[links[h, way], way ^ 1] = links[h, way ^ 1]
-
-
-DEPTH = 2
 
 
 @kernel(fastmath={"contract", "reassoc"})

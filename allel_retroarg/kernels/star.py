@@ -66,50 +66,21 @@ def background(matches: np.ndarray, weights: np.ndarray, chance: np.ndarray) -> 
 
 @kernel
 def flank_ratios(emission: np.ndarray, stay: np.ndarray, cap: float, left: np.ndarray, right: np.ndarray) -> None:
-    """The appendix's two recursions for one chromosome at a time, at the middle of every gap.
+    """The appendix's two recursions, for one chromosome at a time.
 
     `emission` is (sites, chromosomes), P(allele | founder) / P(allele | background), and `stay` (sites + 1,) the
-    chance of no recombination in half of each gap. `left` and `right`, (sites + 1, chromosomes), receive each side's
-    likelihood ratio for a chromosome that carries a mutation there, up to `cap`.
+    chance of no recombination in each gap. `left` and `right`, (sites + 1, chromosomes), receive the likelihood ratio
+    of each side of each gap, up to `cap`, for a chromosome that is on the founder at that side's nearest site.
     """
     sites, count = emission.shape
     one = np.float32(1)
     for h in range(count):
         left[0, h] = right[sites, h] = one
     for k in range(sites):
-        near, far = stay[k + 1], stay[k]
+        kept = stay[k]
         for h in range(count):
-            left[k + 1, h] = min((left[k, h] * far + (one - far)) * emission[k, h] * near + (one - near), cap)
+            left[k + 1, h] = min((left[k, h] * kept + (one - kept)) * emission[k, h], cap)
     for k in range(sites - 1, -1, -1):
-        near, far = stay[k], stay[k + 1]
+        kept = stay[k + 1]
         for h in range(count):
-            right[k, h] = min((right[k + 1, h] * far + (one - far)) * emission[k, h] * near + (one - near), cap)
-
-
-@kernel
-def best_cuts(keys: np.ndarray, residual: np.ndarray, copies: np.ndarray, chi2: np.ndarray, cuts: np.ndarray) -> None:
-    """At each anchor of `keys` (see kernels.sharing), the score test of the best of all the nested sets, and its key.
-
-    `residual` (people,) is the trait with variance 1, and `copies` (3,) the weights of 0, 1 and 2 copies.
-    """
-    people = len(residual)
-    sums = np.empty((1024, 3))
-    for a in range(len(keys)):
-        sums[:] = 0
-        for v in range(people):
-            first, second = keys[a, 2 * v], keys[a, 2 * v + 1]
-            high, low = np.uint16(max(first, second)), np.uint16(min(first, second))
-            sums[high, 0] += copies[1] * residual[v]
-            sums[high, 1] += copies[1]
-            sums[high, 2] += copies[1] ** 2
-            sums[low, 0] += (copies[2] - copies[1]) * residual[v]
-            sums[low, 1] += copies[2] - copies[1]
-            sums[low, 2] += copies[2] ** 2 - copies[1] ** 2
-        score = total = squares = 0.0
-        chi2[a], cuts[a] = 0, 1023
-        for key in range(1023, 0, -1):
-            if sums[key, 1]:
-                score, total, squares = score + sums[key, 0], total + sums[key, 1], squares + sums[key, 2]
-                variance = squares - total * total / people
-                if score > 0 and score * score > chi2[a] * (variance + 1e-6):
-                    chi2[a], cuts[a] = score * score / (variance + 1e-6), key
+            right[k, h] = min((right[k + 1, h] * kept + (one - kept)) * emission[k, h], cap)

@@ -94,7 +94,7 @@ def _adjust_for(
     if binary:
         _require_room(design, trait, strata)
         # On this scale every person's status has unit variance, like the standardised trait below.
-        return _bands(2 * np.arcsin(np.sqrt(_logistic_risk(design, trait, strata))), strata), trait
+        return _bands(2 * np.arcsin(np.sqrt(logistic_risk(design, trait, strata))), strata), trait
     fitted = design @ (design.T @ trait) / len(trait)
     spread = centre(trait - fitted, strata).std()
     return _bands(fitted / max(spread, 1e-6), strata), trait - fitted
@@ -133,7 +133,7 @@ def _require_room(design: np.ndarray, status: np.ndarray, strata: np.ndarray) ->
         )
 
 
-def _logistic_risk(design: np.ndarray, status: np.ndarray, strata: np.ndarray) -> np.ndarray:
+def logistic_risk(design: np.ndarray, status: np.ndarray, strata: np.ndarray) -> np.ndarray:
     """Fitted probabilities with an intercept for each stratum, by Newton's method with the intercepts swept out."""
 
     def deviance(logit: np.ndarray, slopes: np.ndarray) -> float:
