@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from allel_retroarg.finemap.star import expit
+from allel_retroarg.finemap.star import expit, logit
 
 MASS = 0.95
 MOST_PIECES = 16  # into which a wide gap is cut
+SHARES = (np.arange(12) + 0.5) / 12
 SPOTS = 200  # quantiles, among which the estimate is sought
 
 
@@ -52,6 +53,12 @@ class Location:
     tagging: np.ndarray
 
 
+def places_within(pos: int, start: int, end: int) -> np.ndarray:
+    """`Location.places` from a saved estimate and interval, by a logistic curve on each side."""
+    steps = logit(SHARES) / logit((1 + MASS) / 2)
+    return pos + steps * np.where(steps < 0, pos - start, end - pos)
+
+
 def cell_edges(pos: np.ndarray) -> np.ndarray:
     """The sites' bp, and more within the gaps that are over four times the usual width."""
     pos = np.unique(pos)
@@ -80,7 +87,9 @@ def posterior(terms: Terms, weights: Mapping[str, float]) -> tuple[np.ndarray, n
     tagging = np.exp(weights["marker_slope"] * (terms.marker_excess - best))
     tagging *= expit(np.array(weights["tagged"] + weights["tagged_slope"] * best)) / tagging.sum()
     # An untyped mutation with a marker's carriers lies near that marker, and where its carriers' sharing allows.
-    near = np.sqrt(cells * widths) / (1 + np.abs(terms.axis - terms.marker_axis[:, None]) / np.exp(weights["reach"])) ** 2
+    near = (
+        np.sqrt(cells * widths) / (1 + np.abs(terms.axis - terms.marker_axis[:, None]) / np.exp(weights["reach"])) ** 2
+    )
     typed = tagging * expit(np.array(weights["typed"] + weights["typed_slope"] * best))
     return (1 - tagging.sum()) * cells + (tagging - typed) / near.sum(axis=1) @ near, typed, tagging
 
@@ -104,4 +113,4 @@ def locate(terms: Terms, weights: Mapping[str, float]) -> Location:
     # Within a cell, or a fiftieth of its own width, of an end, an interval would probably have run on.
     margin = (end - start) / 50
     at_edge = start <= max(edges[1], edges[0] + margin) or end >= min(edges[-2], edges[-1] - margin)
-    return Location(pos, start, end, bool(at_edge), quantiles((np.arange(12) + 0.5) / 12), typed, tagging)
+    return Location(pos, start, end, bool(at_edge), quantiles(SHARES), typed, tagging)

@@ -33,7 +33,8 @@ class Mutation:
 
     `trait` (people,) is standardised and high in carriers, and `direction` is 1 or -1 as they raise or lower the real
     one. `sharing_by_place` (places, chromosomes) is the log odds of carrying by the founder, and `relatives` that by
-    the others' traits on the trees. Neither uses the chromosome's own trait, as `members` does. `markers` are the region's sites in `terms`.
+    the others' traits on the trees. Neither uses the chromosome's own trait, as `members` does. `markers` are the
+    region's sites in `terms`.
     """
 
     founder: np.ndarray
@@ -111,7 +112,9 @@ def unselected_chance(genealogies: Genealogies, null: Relabellings, people: np.n
     return chance
 
 
-def _search(trees: Sequence[Tree], null: Relabellings, people: np.ndarray) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
+def _search(
+    trees: Sequence[Tree], null: Relabellings, people: np.ndarray
+) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
     """`Mutation.trait`, `direction` and `members`, and each tree's log likelihood ratio, by rounds of EM."""
     residual, plain = null.residual[people], null.scores[people] - null.scores.mean()
     against = np.log(0.05) if null.phenotype.kind == "binary" else 0.0  # mutations seldom protect
@@ -191,7 +194,9 @@ def _typed(haplotypes: Haplotypes, null: Relabellings, chance: np.ndarray) -> tu
     sites = informative(region)
     sites = sites[(region.pos[sites] >= haplotypes.pos[0]) & (region.pos[sites] <= haplotypes.pos[-1])]
     own = chance.reshape(-1, 2).sum(axis=1)
-    targets = np.column_stack([_standardised(null.residual[haplotypes.people]), (own - own.mean()) / max(own.std(), 1e-9)])
+    targets = np.column_stack(
+        [_standardised(null.residual[haplotypes.people]), (own - own.mean()) / max(own.std(), 1e-9)]
+    )
     correlations = []
     for part in np.array_split(sites, -(-len(sites) * len(own) // (16 * BLOCK)) or 1):
         copies = haplotypes.copies(part).astype(np.float32)

@@ -28,7 +28,7 @@ Estimates = dict[str, float | str | None]
 
 
 def by_person(chance: np.ndarray, alike: np.ndarray) -> np.ndarray:
-    """(people, 3): the chances of 0, 1 and 2 copies. Where a person's chromosomes are `alike`, both carry or neither."""
+    """(people, 3): the chances of 0, 1 and 2 copies. Of two chromosomes that are `alike`, both carry or neither."""
     a, b = chance.reshape(-1, 2).T
     both, either = np.where(alike, (a + b) / 2, a * b), np.where(alike, (a + b) / 2, a + b - a * b)
     return np.column_stack([1 - either, either - both, both]).clip(0, 1)
@@ -201,6 +201,7 @@ def effect_columns(effect: np.ndarray, binary: bool) -> Estimates:
 
 def frequencies(copies: np.ndarray, haploid: np.ndarray, status: np.ndarray | None) -> Estimates:
     """Among all chromosomes, and among those of the cases and of the controls if there is a `status`."""
+    copies = as_counted(copies, haploid)
     doses = copies @ CODINGS[0]
     doubts = np.sqrt((copies @ CODINGS[0] ** 2 - doses**2).clip(min=0))
 

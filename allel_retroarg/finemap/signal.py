@@ -85,7 +85,7 @@ class Signal:
 
     @cached_property
     def _descent(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The chromosomes that may carry; and (sites, those) which alleles are the founder's, and which came from it."""
+        """The chromosomes that may carry; and (sites, those) which alleles are the founder's, and which from it."""
         mutation, pairs = self.mutation, self.chance.reshape(-1, 2)
         informed = (self.copies[:, 2:] > 0.2) | ((self.copies[:, :1] < 0.8) & (pairs == pairs.max(axis=1)[:, None]))
         possible = np.flatnonzero(informed.ravel() | (self.chance == self.chance.max()))
@@ -112,7 +112,7 @@ class Signal:
 
         status = self.null.scores[self.haplotypes.people] if binary else None
         counted, modes = as_counted(self.copies, self.haploid), self.penetrance.modes
-        estimates = penetrance.frequencies(counted, self.haploid, status)
+        estimates = penetrance.frequencies(self.copies, self.haploid, status)
         estimates |= penetrance.effect_columns(self.penetrance.effect(margin), binary)
         mode = None if self.haploid.all() else MODES[modes.argmax()]
         estimates |= {"mode": mode, "mode_probability": mode and float(modes.max())}

@@ -19,7 +19,7 @@ from allel_retroarg.finemap.signal import Signal
 from allel_retroarg.haplotypes.haplotypes import Haplotypes, haplotypes_of, rows_between, thinned_rows
 from allel_retroarg.methods.protocol import Method
 from allel_retroarg.model.contigs import between
-from allel_retroarg.model.penetrance import MODES, Model
+from allel_retroarg.model.penetrance import MODES
 from allel_retroarg.model.study import Study
 from allel_retroarg.null.protocol import Relabellings
 from allel_retroarg.null.significance import LOD_THRESHOLD, threshold
@@ -48,10 +48,10 @@ class Curve:
 
 @dataclass(frozen=True)
 class FounderPass:
-    """The engine's FinePass for a study. A `model` may fix the mode."""
+    """The engine's FinePass for a study. The `mode` of inheritance may be given."""
 
     study: Study
-    model: Model | None = None
+    mode: str | None = None
 
     def neighbourhood(self, candidate: Candidate) -> MarkerRun:
         markers = candidate.segment.markers
@@ -71,8 +71,7 @@ class FounderPass:
         level = threshold(candidate.scores.maxima)
         table = segment.at[rows], segment.at_cm[rows], candidate.scores.lod[rows]
         curve = Curve(*table, own, LOD_THRESHOLD if level is None else level)
-        mode = None if self.model is None else self.model.mode
-        modes = MODE_PRIOR if mode is None else tuple(float(mode == name) for name in MODES)
+        modes = MODE_PRIOR if self.mode is None else tuple(float(self.mode == name) for name in MODES)
         markers = self.study.markers.slice(near.first_row, len(near.pos))
         return partial(_examine, near, markers, self.study.samples, curve, modes)
 
@@ -139,7 +138,8 @@ def dissect(
             break
         new = signal_at(int(curve.at[lod.argmax()]), height, given)
         doubts = [
-            REMNANT * old.lod + (2 * DECISIVE + 3 * REMNANT * old.lod) * _overlap(new.mutation.location, old.mutation.location)
+            REMNANT * old.lod
+            + (2 * DECISIVE + 3 * REMNANT * old.lod) * _overlap(new.mutation.location, old.mutation.location)
             for old in found
         ]
         if height >= curve.level + MARGIN + max(doubts) and stretch[0] <= new.top_pos <= stretch[1]:

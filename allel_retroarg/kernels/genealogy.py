@@ -39,7 +39,12 @@ def prefix_orders(alleles: np.ndarray, gaps: np.ndarray, orders: np.ndarray) -> 
 
 @kernel
 def thread(
-    flanks: np.ndarray, orders: np.ndarray, worth: np.ndarray, joining: np.ndarray, parent: np.ndarray, shared: np.ndarray
+    flanks: np.ndarray,
+    orders: np.ndarray,
+    worth: np.ndarray,
+    joining: np.ndarray,
+    parent: np.ndarray,
+    shared: np.ndarray,
 ) -> None:
     """One genealogy at one gap. Fill each chromosome's `parent`, and the `worth` of all that they share.
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from allel_retroarg.errors import InputError
 
+MODES = ("additive", "dominant", "recessive")
+
 _NORMAL = NormalDist()
 _ROUNDING = 1e-6  # how far typed probabilities may be from their sum
 

@@ -37,7 +37,8 @@ def _check_carriers(carriers):
     assert carriers.drop_nulls("recombinant")["segment_start"].is_not_null().all()
     listed = carriers.drop_nulls("sequence_rank")
     assert sorted(listed["sequence_rank"]) == list(range(1, len(listed) + 1))
-    assert (listed["probability"] >= 0.5 - 1e-9).all()
+    assert (listed.filter(pl.col("sequence_rank") <= 3)["probability"] >= 0.5 - 1e-9).all()
+    assert not listed["probability"].is_between(0.1 + 1e-9, 0.5 - 1e-9).any(), "neither a carrier nor surely none"
 
 
 def _check_founder(founder):

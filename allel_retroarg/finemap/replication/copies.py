@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
-from allel_retroarg.finemap.carriers import LIKELY, blind_chances, sharing_odds
+from allel_retroarg.finemap import star
+from allel_retroarg.finemap.carriers import LIKELY
+from allel_retroarg.finemap.locate import places_within
 from allel_retroarg.finemap.replication.saved import Founder
-from allel_retroarg.finemap.star import ERROR, Star, flank_ratios, gap_lengths
+from allel_retroarg.finemap.star import ERROR, Flanks
 from allel_retroarg.haplotypes.haplotypes import Haplotypes
 from allel_retroarg.haplotypes.locus import called
 
-PLACES = 12  # quantiles of the mutation's position
 LEVELS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)  # of the founder's sharing, at which its frequency is read off
 QUANTILE = 0.3  # of those readings
 SURE = 0.8  # the confidence from which a mismatch ends a match
@@ -22,12 +22,11 @@ HIGHEST_FREQUENCY = 0.95
 @dataclass(frozen=True)
 class Descent:
     """Arrays over chromosomes: the `chance` of carrying, the share of the founder's markers that were `seen`, weighed
-    by their sharing, and the first and last bp of the shared segment, or 0."""
+    by their sharing, and the `ends` (2, chromosomes) of the shared segment in bp."""
 
     chance: np.ndarray
     seen: np.ndarray
-    start: np.ndarray
-    end: np.ndarray
+    ends: np.ndarray
 
 
 def find_descent(founder: Founder, markers: pl.DataFrame, haplotypes: Haplotypes, alleles: np.ndarray) -> Descent:
@@ -38,34 +37,23 @@ def find_descent(founder: Founder, markers: pl.DataFrame, haplotypes: Haplotypes
     """
     frequency, sharing = markers["allele_frequency"].to_numpy().clip(0.01, 0.99), markers["sharing"].to_numpy()
     matches, observed = haplotypes.alleles == alleles[:, None], called(haplotypes)
-    gap, gaps = int(np.searchsorted(haplotypes.pos, founder.pos)), np.searchsorted(haplotypes.pos, _places(founder))
-    confidence = markers["confidence"].to_numpy()
+    gap, confidence = int(np.searchsorted(haplotypes.pos, founder.pos)), markers["confidence"].to_numpy()
     share = _carrier_share(matches | (confidence < SURE)[:, None], sharing, gap)
-
-    def odds(emission: np.ndarray) -> np.ndarray:
-        left, right = flank_ratios(emission, gap_lengths(haplotypes), founder.age)
-        return sharing_odds(left[gaps] * right[gaps], share)
+    places = places_within(founder.pos, founder.ci_start, founder.ci_end)
 
     same, other = ((1 - ERROR) / frequency).astype(np.float32), (ERROR / (1 - frequency)).astype(np.float32)
-    closeness = odds(np.where(matches, same[:, None], other[:, None]))
-    star = Star(haplotypes, alleles, closeness <= np.quantile(closeness, 1 - share, method="lower") - 1e-9)
+    emission = np.where(matches, same[:, None], other[:, None])
+    closeness = Flanks(haplotypes, emission, founder.age).log_ratios(places).mean(axis=0)
+    emission = star.emissions(matches, closeness <= np.quantile(closeness, 1 - share, method="lower") - 1e-5)
     # An allele that few carriers vouched for says little, and one that was not called says nothing.
-    faith = (2 * confidence.clip(min=0.5) - 1).astype(np.float32)
-    star.emission = 1 + (star.emission - 1) * faith[:, None] * observed
-    chance = blind_chances(odds(star.emission))
+    emission = 1 + (emission - 1) * (2 * confidence.clip(min=0.5) - 1).astype(np.float32)[:, None] * observed
+    log_ratios = Flanks(haplotypes, emission, founder.age).log_ratios(places).mean(axis=0, dtype=np.float64)
+    chance = star.sharing_chance(log_ratios, share)
 
-    start, end = np.zeros((2, len(chance)), np.int64)
-    if (possible := np.flatnonzero(chance >= LIKELY / 2)).size:
-        before, after = star.segments(star.descent(founder.age, gap, possible), gap, possible)
-        start[possible] = np.r_[haplotypes.pos, founder.pos][before + 1].clip(max=founder.pos)
-        end[possible] = np.r_[founder.pos, haplotypes.pos][after].clip(min=founder.pos)
-    return Descent(chance, np.einsum("k,kh->h", sharing / sharing.sum(), observed), start, end)
-
-
-def _places(founder: Founder) -> np.ndarray:
-    """Evenly likely positions of the mutation, from a normal curve on each side of the estimate."""
-    steps = ndtri((np.arange(PLACES) + 0.5) / PLACES) / ndtri(0.975)
-    return founder.pos + steps * np.where(steps < 0, founder.pos - founder.ci_start, founder.ci_end - founder.pos)
+    ends, possible = np.full((2, len(chance)), founder.pos), np.flatnonzero(chance >= LIKELY / 2)
+    descent = Flanks(haplotypes, emission[:, possible].astype(np.float64), founder.age).descent(founder.pos)
+    ends[:, possible] = star.segment_ends(haplotypes.pos, matches[:, possible], descent, founder.pos)
+    return Descent(chance, np.einsum("k,kh->h", sharing / sharing.sum(), observed), ends)
 
 
 def _carrier_share(matches: np.ndarray, sharing: np.ndarray, gap: int) -> float:

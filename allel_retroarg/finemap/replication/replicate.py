@@ -11,9 +11,10 @@ import polars as pl
 from allel_retroarg.engine.options import MOST_PERMUTATIONS, check_options
 from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.files import PathLike
-from allel_retroarg.finemap.carriers import LIKELY, by_person
+from allel_retroarg.finemap.carriers import LIKELY, segments
+from allel_retroarg.finemap.penetrance import as_counted, by_person, frequencies
 from allel_retroarg.finemap.replication import association
-from allel_retroarg.finemap.replication.copies import Descent, find_descent
+from allel_retroarg.finemap.replication.copies import find_descent
 from allel_retroarg.finemap.replication.matching import USED, coverage, match_markers
 from allel_retroarg.finemap.replication.result import Replication
 from allel_retroarg.finemap.replication.saved import Founder
@@ -21,8 +22,8 @@ from allel_retroarg.haplotypes.haplotypes import Haplotypes
 from allel_retroarg.haplotypes.locus import phase_sites
 from allel_retroarg.haplotypes.sites import haploid_people
 from allel_retroarg.model.cohort import Cohort
-from allel_retroarg.model.study import phenotype_of
-from allel_retroarg.null.relabellings import relabellings
+from allel_retroarg.model.study import Study, phenotype_of
+from allel_retroarg.null.fit import fit_null
 from allel_retroarg.readers.arrays import ArrayOptions, as_cohort
 
 logger = logging.getLogger(__name__)
@@ -63,34 +64,32 @@ def replicate(
     cohort = as_cohort(g, pos, y, arrays)
     _check_size(len(cohort.samples))
     phenotype, seed = phenotype_of(cohort), secrets.randbits(31) if seed is None else int(seed)
-    null = None if phenotype is None else relabellings(phenotype, permutations, seed)
 
     markers, region, sites, own = match_markers(founder, cohort)
     whole, order = phase_sites(region, cohort.samples), np.argsort(sites)
     matched = Haplotypes(region, sites[order], whole.people, whole.alleles[sites[order]])
     descent = find_descent(founder, markers.filter(pl.col("match").is_in(USED))[order], matched, own[order])
     back, haploid = np.argsort(whole.people), haploid_people(region)
-    chance = descent.chance.reshape(-1, 2)[back]
-    copies = by_person(chance, haploid)
-    carriers = _carriers(cohort, copies, descent, back)
+    copies = by_person(descent.chance, haploid[whole.people])
+    shared, copies = segments(descent.ends, descent.chance, copies)[:, back], copies[back]
+    carriers = _carriers(cohort, as_counted(copies, haploid), shared)
 
     row = {"chrom": region.chrom, "pos": founder.pos, "mode": founder.mode, "direction": founder.direction}
     row |= {"people": len(copies), "carriers": int((carriers["probability"] >= LIKELY).sum())}
     row |= {"markers": len(sites), "coverage": coverage(markers)}
     numbers: dict[str, Any] = dict.fromkeys(_NEED_A_TRAIT)
-    status = None
-    if null is not None:
-        _compare_traits(founder, null.phenotype.kind)
+    settings: dict[str, Any] = {"seed": seed, "permutations": 0, "trait_kind": phenotype and phenotype.kind}
+    if isinstance(cohort, Study):
+        _compare_traits(founder, cohort.phenotype.kind)
+        fit = fit_null(cohort, permutations, seed)
         # With many calls missing a dose drifts towards the prior, so people are compared with others as well typed.
-        null = null.within(haploid + 2 * np.searchsorted(CALL_BANDS, descent.seen[::2][back]))
-        doses = association.dose(founder, copies, haploid)
-        numbers |= association.trend_test(founder, doses, null) | association.effect(founder, doses, null)
-        status = null.scores if null.phenotype.kind == "binary" else None
-    numbers |= association.frequencies(founder, chance, haploid, status)
+        groups = haploid + 2 * np.searchsorted(CALL_BANDS, descent.seen[::2][back])
+        numbers |= association.associate(founder, copies, haploid, fit.relabellings.on(region.chrom).within(groups))
+        settings |= {"permutations": fit.relabellings.count, "null": fit.account}
+    else:
+        numbers |= frequencies(copies, haploid, None)
     summary = pl.DataFrame([row | numbers], schema_overrides=dict.fromkeys(numbers, pl.Float64)).fill_nan(None)
-    settings = {"seed": seed, "permutations": 0 if null is None else null.count}
-    trait = {"trait_kind": None if phenotype is None else phenotype.kind}
-    return Replication(founder, summary, carriers, markers, settings | trait, cohort.audit)
+    return Replication(founder, summary, carriers, markers, settings, cohort.audit)
 
 
 def check_permutations(permutations: Any, seed: Any) -> None:
@@ -121,20 +120,16 @@ def _compare_traits(founder: Founder, kind: str) -> None:
         )
 
 
-def _carriers(cohort: Cohort, copies: np.ndarray, descent: Descent, back: np.ndarray) -> pl.DataFrame:
-    """A row a person, in the cohort's order. With two copies, the segment is where both are shared."""
-    chance, start, end = (values.reshape(-1, 2)[back] for values in (descent.chance, descent.start, descent.end))
-    counts = (chance >= LIKELY) | (chance == chance.max(axis=1, keepdims=True))
-    first, last = np.where(counts, start, 0).max(axis=1), np.where(counts, end, end.max()).min(axis=1)
+def _carriers(cohort: Cohort, copies: np.ndarray, shared: np.ndarray) -> pl.DataFrame:
+    """A row a person, in the cohort's order."""
     probability, phenotype = copies[:, 1:].sum(axis=1).clip(max=1), phenotype_of(cohort)
-    shares = probability >= LIKELY
     plain = phenotype is not None and phenotype.values.ndim == 1
     columns = {
         "sample": cohort.samples,
         "probability": probability,
         "copies": copies @ [0, 1, 2],
-        "segment_start": pl.Series(first * shares).replace(0, None),
-        "segment_end": pl.Series(last * shares).replace(0, None),
+        "segment_start": pl.Series(shared[0]).replace(0, None),
+        "segment_end": pl.Series(shared[1]).replace(0, None),
         **{f"p{count}": copies[:, count] for count in range(3)},
         "phenotype": pl.Series(phenotype.values if phenotype and plain else [None] * len(copies), dtype=pl.Float64),
     }

@@ -1,43 +1,50 @@
 """A peak's founder haplotype as a value of its own, and its file."""
 
 import json
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
+import msgspec
 import numpy as np
 import polars as pl
+from msgspec import Meta
 
 from allel_retroarg import __version__
 from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.files import PathLike, staged
-from allel_retroarg.methods.founder.prior import MODES
 from allel_retroarg.model.contigs import LAST_POSITION
 from allel_retroarg.model.genetic_map import GeneticMap
+from allel_retroarg.model.penetrance import MODES
 from allel_retroarg.model.phenotype import TraitKind
 
 FORMAT, FORMAT_VERSION = "allel_retroarg founder", 1
 LARGEST_FILE = 2**25  # bytes; a scan's founder takes under a megabyte
-DIRECTIONS = ("raises", "lowers")
+DIRECTIONS: tuple[Any, ...] = ("raises", "lowers")
 SURE_MODE = 0.9  # a mode that is less probable gives way to the additive one, which loses least when it is wrong
 FLANK_BP = 500_000  # read on each side of the founder's markers, for the phasing
 _REMAKE = "Restore it, or make it again with `retroarg founder`."
 
 
+_Position = Annotated[int, Meta(ge=1, le=LAST_POSITION)]
+_Number = Annotated[float, Meta(gt=-1e300, lt=1e300)]
+_Share = Annotated[float, Meta(ge=0, le=1 + 1e-6)]  # one that is computed may pass 1 by its rounding
+_Text = Annotated[str, Meta(pattern=r"\S")]
+
+
 class Marker(NamedTuple):
     """One row of a result's `founders`."""
 
-    pos: int
-    cm: float
+    pos: _Position
+    cm: _Number
     id: str | None
-    allele: str
-    other_allele: str
-    allele_frequency: float
-    confidence: float
-    sharing: float
+    allele: _Text
+    other_allele: _Text
+    allele_frequency: _Share
+    confidence: _Share
+    sharing: _Share
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,28 +55,25 @@ class Founder:
     "lowers") a trait of the `trait_kind`, under the `mode`. Use `dataclasses.replace` to change any of them.
     """
 
-    chrom: str
-    pos: int
-    ci_start: int
-    ci_end: int
-    lod: float
-    age: float
-    frequency: float
-    mode: str
-    direction: str
-    trait_kind: str
+    chrom: _Text
+    pos: _Position
+    ci_start: _Position
+    ci_end: _Position
+    lod: _Number
+    age: Annotated[float, Meta(ge=0.01, le=1e6)]
+    frequency: _Share
+    mode: Literal["additive", "dominant", "recessive"]
+    direction: Literal["raises", "lowers"]
+    trait_kind: TraitKind
     markers: tuple[Marker, ...]
 
     def __post_init__(self) -> None:
-        checked: dict[str, Any] = {name: _position(name, getattr(self, name)) for name in ("pos", "ci_start", "ci_end")}
-        checked |= {"lod": _number("lod", self.lod), "age": _number("age", self.age, 0.01, 1e6)}
-        checked |= {"frequency": _number("frequency", self.frequency, 0, 1), "chrom": _text("chrom", self.chrom)}
-        checked["markers"] = tuple(_marker(number, Marker(*row)) for number, row in enumerate(self.markers, 1))
-        for name, value in checked.items():
+        rows = [dict(zip(Marker._fields, row, strict=True)) for row in self.markers]
+        for name, value in _checked(self.hypothesis() | {"markers": rows}).items():
             object.__setattr__(self, name, value)
-        for name, choices in (("mode", MODES), ("direction", DIRECTIONS), ("trait_kind", get_args(TraitKind))):
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} must be one of {', '.join(choices)}; it is {getattr(self, name)!r}.")
+        for marker in self.markers:
+            if marker.allele.upper() == marker.other_allele.upper():
+                raise InputError(f"allele and other_allele must differ; at {marker.pos} both are {marker.allele!r}.")
         if not self.ci_start <= self.pos <= self.ci_end:
             raise InputError(f"pos, {self.pos}, must lie from ci_start to ci_end, {self.ci_start} to {self.ci_end}.")
         if not self.markers:
@@ -100,14 +104,9 @@ class Founder:
         """Read what `save` wrote."""
         record = _read_record(path)
         try:
-            values = {field.name: record[field.name] for field in fields(cls)}
-            values["markers"] = [Marker(*(row[name] for name in Marker._fields)) for row in values["markers"]]
-            return cls(**values)
+            return cls(**_checked(record))
         except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-        except (KeyError, TypeError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else "its markers are not a list of objects"
-            raise InputError(f"{path}: is not a whole founder ({cause}). {_REMAKE}") from error
+            raise InputError(f"{path}: {error} {_REMAKE}") from error
 
     def save(self, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> Path:
         """Write JSON, with a line for each marker, unless that would overwrite one of `inputs`."""
@@ -148,6 +147,11 @@ class Founder:
         )
 
 
+# The same fields as JSON holds them, in which a marker is an object.
+_Row = msgspec.defstruct("Marker", list(Marker.__annotations__.items()))
+_Record = msgspec.defstruct("Founder", list((Founder.__annotations__ | {"markers": list[_Row]}).items()))  # type: ignore[valid-type]
+
+
 def _read_record(path: PathLike) -> dict[str, Any]:
     try:
         with Path(path).expanduser().open("rb") as file:
@@ -172,32 +176,11 @@ def _read_record(path: PathLike) -> dict[str, Any]:
     return record
 
 
-def _number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    is_number = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
-    if not (is_number and abs(value) < 1e300 and low <= value <= high):
-        bounds = f" from {low:g} to {high:g}" if math.isfinite(low) else ""
-        raise InputError(f"{name} must be a number{bounds}; it is {value!r}.")
-    return float(value)
-
-
-def _position(name: str, value: Any) -> int:
-    if _number(name, value, 1, LAST_POSITION) % 1:
-        raise InputError(f"{name} must be a whole number of bp; it is {value!r}.")
-    return int(value)
-
-
-def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise InputError(f"{name} must be text in quotes; it is {value!r}.")
-    return value.strip()
-
-
-def _marker(number: int, marker: Marker) -> Marker:
-    where = f"marker {number}'s"
-    allele, other = (_text(f"{where} {name}", getattr(marker, name)) for name in ("allele", "other_allele"))
-    if allele.upper() == other.upper():
-        raise InputError(f"{where} allele and other_allele must differ; both are {allele!r}.")
-    # A share that is computed may pass 1 by its rounding.
-    shares = (min(_number(f"{where} {name}", getattr(marker, name), 0, 1 + 1e-6), 1.0) for name in Marker._fields[-3:])
-    place = _position(f"{where} pos", marker.pos), _number(f"{where} cm", marker.cm)
-    return Marker(*place, None if marker.id is None else str(marker.id), allele, other, *shares)
+def _checked(values: dict[str, Any]) -> dict[str, Any]:
+    """A founder's fields as plain values of the right types, from a file or from the user."""
+    try:
+        plain = msgspec.to_builtins(values, enc_hook=np.generic.item)
+        checked = msgspec.structs.asdict(msgspec.convert(plain, _Record))
+    except (msgspec.ValidationError, TypeError) as error:
+        raise InputError(f"A field of the founder is wrong: {error}.") from error
+    return checked | {"markers": tuple(Marker(*msgspec.structs.astuple(row)) for row in checked["markers"])}

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from allel_retroarg.model.penetrance import Model
+from allel_retroarg.model.penetrance import MODES, Model
 from allel_retroarg.null.relabellings import Relabellings
 
-MODES = ("additive", "dominant", "recessive")
 MOST_FOUNDERS = 1024
 
 

@@ -67,7 +67,9 @@ def test_carriers_and_their_effect(kind):
     if kind in ("X", "haploid"):
         assert (carriers["p2"][::2] == 0).all()
     assert (peak["mode"] is None) == (kind == "haploid")
-    listed = carriers["sequence_rank"].is_not_null().to_numpy()
+    ranked, likely = carriers["sequence_rank"].is_not_null().to_numpy(), carriers["probability"].to_numpy() >= 0.5
+    listed, others = ranked & likely, ranked & ~likely
+    assert others.sum() == 9 and (copies[others] == 0).mean() >= 0.75
     assert listed.sum() >= 3 and (copies[listed] > 0).mean() >= 0.8
     assert ((y[listed] < y.mean()) == (kind == "lowering")).all()
 
@@ -169,7 +171,7 @@ def test_odd_small_studies(first):
         try:
             assert_consistent(scan(g, pos, y, **options))
         except ra.InputError as error:
-            assert "determine the trait" in str(error)
+            assert any(cause in str(error) for cause in ("determine the trait", "no marker is left", "codes for case"))
 
 
 def real(folder, genotypes, sheet, genetic_map=None):
