@@ -171,7 +171,7 @@ def test_odd_small_studies(first):
         try:
             assert_consistent(scan(g, pos, y, **options))
         except ra.InputError as error:
-            assert any(cause in str(error) for cause in ("determine the trait", "no marker is left", "codes for case"))
+            assert any(cause in str(error) for cause in ("determine the trait", "no marker is left", "pass kind="))
 
 
 def real(folder, genotypes, sheet, genetic_map=None):

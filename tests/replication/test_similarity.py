@@ -114,7 +114,7 @@ def test_too_many_chromosomes_are_refused_but_a_subset_is_not():
         ({"pos": None}, "with their positions"),
         ({"model": 150}, "must be a Model"),
         ({"model": ra.Model(0.1, mutation_probability=(0.1, 0.1))}, "each of 6 markers"),
-        ({"g": np.zeros((6, 4, 2), int)}, "No marker"),
+        ({"g": np.zeros((6, 4, 2), int)}, "no marker is left"),
     ],
 )
 def test_mistakes_are_named(options, message):
