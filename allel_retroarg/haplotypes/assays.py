@@ -4,6 +4,9 @@ If a marker is truly associated, with the z-score z, then a prediction of it tha
 associated too, with the z-score ρ z ± √(1 - ρ²). Miscalls in one group leave the prediction unassociated. A marker
 fails if that is so both of a regression on its neighbours, which is quick, and of a prediction from haplotypes, which
 does not mistake a founder's carriers for miscalls.
+
+Nothing predicts a rare allele, but if one group has more miscalls, then rare alleles as a whole follow the trait.
+A marker also fails if that could make up much of its association.
 """
 
 import numpy as np
@@ -19,20 +22,29 @@ SUSPECT = 2.5  # the z-score from which a marker is examined
 SHORTFALL = 2.0, 3.0  # standard errors by which the regression and the haplotypes must fall short of ρ z
 SUPPORT = 0.6  # and they must stay under this share of it
 WIDTHS = (1, 2, 4, 8, 16, 32)  # sites on each side, of the haplotypes that predict
+RARE, FEWEST_RARE = 0.01, 20  # the sites that measure a group's surplus of miscalls
+SURPLUS = 4.0  # the z-score from which there is one
+BIAS, BEYOND_DOUBT = 0.3, 5.0  # a z-score fails if the surplus adds this much to it, unless it is this high without
 BLOCK_CALLS = 2**22
 
 
 def failed_assays(sites: Sites, residual: np.ndarray) -> np.ndarray:
     """The markers that fail, as in `Sites.marker`. `residual` (people,) is the trait less what is expected of it."""
-    people, failed = len(residual), []
+    people = len(residual)
+    failed: list[int] = []
     if people < FEWEST_PEOPLE or not residual.any():
         return sites.marker[:0]
     trait = (residual / residual.std()).astype(np.float32)
     common, reach = np.flatnonzero(sites.frequency > COMMON), min(NEIGHBOURS, people // 20)
     step = int(np.clip(BLOCK_CALLS // people, 16, 256))
+    surplus = _surplus_of_miscalls(sites, trait, step)
     for first in range(0, len(sites.pos), step):
         copies = _copies(sites, slice(first, first + step))
-        z = np.abs([_unit(copies) @ trait, _unit(_heterozygosity(copies)) @ trait])
+        additive = _unit(copies) @ trait
+        z = np.abs([additive, _unit(_heterozygosity(copies)) @ trait])
+        if surplus:
+            bias = surplus * np.sign(additive) * _sensitivity(copies)
+            failed += list(first + np.flatnonzero((z[0] > SUSPECT) & (bias > BIAS) & (z[0] - bias < BEYOND_DOUBT)))
         suspects = np.flatnonzero((z.max(axis=0) > SUSPECT) & sites.reliable[first : first + step])
         if not len(suspects) or len(common) < 3:
             continue
@@ -43,6 +55,24 @@ def failed_assays(sites: Sites, residual: np.ndarray) -> np.ndarray:
             if _falls_short(copies[[k]], predicted[None], mixed[[k]], trait, SHORTFALL[1])[0]:
                 failed.append(suspects[k])
     return np.unique(sites.marker[failed])
+
+
+def _sensitivity(copies: np.ndarray) -> np.ndarray:
+    """How far miscalls move each row's z-score: they draw its frequency towards a half."""
+    return (1 - copies.mean(axis=1)) / np.sqrt(copies.var(axis=1) * copies.shape[1] + 1e-3)
+
+
+def _surplus_of_miscalls(sites: Sites, trait: np.ndarray, step: int) -> float:
+    """The factor that turns `_sensitivity` into the bias of a z-score, or 0 if the rare alleles show none."""
+    rare = np.flatnonzero((sites.frequency > 0) & (sites.frequency <= RARE) & sites.reliable)
+    if len(rare) < FEWEST_RARE:
+        return 0.0
+    burden, squares = np.zeros(len(trait)), 0.0
+    for first in range(0, len(rare), step):
+        copies = _copies(sites, rare[first : first + step])
+        weights = _sensitivity(copies)
+        burden, squares = burden + weights @ _unit(copies), squares + weights @ weights
+    return float(burden @ trait / squares) if abs(burden @ trait) > SURPLUS * np.linalg.norm(burden) else 0.0
 
 
 def _copies(sites: Sites, rows: slice | np.ndarray) -> np.ndarray:

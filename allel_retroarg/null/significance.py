@@ -39,7 +39,7 @@ def p_extrapolated(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
     A likelihood ratio passes 10^t by chance with a probability that falls about as 10^-t, so the excesses of the
     highest maxima over the next are exponential. The tail is pinned to the last count that is used.
     """
-    tail, ranked = int(TAIL_SHARE * len(maxima)), np.sort(maxima)[::-1]
+    tail, ranked = int(TAIL_SHARE * (len(maxima) + 1)), np.sort(maxima)[::-1]
     if tail < 2 * COUNTED or not np.isfinite(ranked[0]) or ranked[0] <= ranked[tail]:
         return np.full(len(observed), np.nan)
     scale, last = (ranked[:tail] - ranked[tail]).mean(), ranked[COUNTED]
