@@ -22,15 +22,23 @@ def clone(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, clone):
-    names = {}
-    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+def run_examples(markdown, name):
+    """Run a page's Python blocks and `$ retroarg` lines in order, and return their number."""
+    names, count = {}, 0
+    for language, text in BLOCK.findall(markdown):
         if language == "python":
-            exec(compile(text, page.name, "exec"), names)
+            exec(compile(text, name, "exec"), names)
+            count += 1
         elif language == "console":
             for command in re.findall(r"^\$ retroarg (.*)", text.replace("\\\n", " "), re.MULTILINE):
                 assert run(shlex.split(command)) == 0, command
+                count += 1
+    return count
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, clone):
+    run_examples(page.read_text(encoding="utf-8"), page.name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

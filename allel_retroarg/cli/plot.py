@@ -25,6 +25,7 @@ class Kind(StrEnum):
     genome = "genome"
     carriers = "carriers"
     qq = "qq"
+    relatedness = "relatedness"
 
 
 def plot(
@@ -46,7 +47,7 @@ def plot(
     dpi: Annotated[int, typer.Option(metavar="N", help="Dots per inch of a PNG.")] = 300,
     quiet: QuietOption = False,
 ) -> None:
-    """Draw a region, the genome, the carriers or a QQ plot from saved results."""
+    """Draw a region, the genome, the carriers, relatedness or a QQ plot from saved results."""
     from inspect import signature
 
     from allel_retroarg import export

@@ -105,7 +105,7 @@ def facts(result: ScanResult) -> dict[str, str]:
     if "people" in known:
         groups = f": {known['cases']:,} cases, {known['controls']:,} controls" if "cases" in known else ""
         dropped = f"; {known['people_dropped']:,} left out" if known.get("people_dropped") else ""
-        lines["People"] = f"{known['people']:,}{groups or ', ' + known.get('trait_kind', 'a') + ' trait'}{dropped}"
+        lines["Samples"] = f"{known['people']:,}{groups or ', ' + known.get('trait_kind', 'a') + ' trait'}{dropped}"
     if "markers" in known:
         lines["Markers"] = f"{known['markers']:,} on {counted(result.table['chrom'].n_unique(), 'contig')}"
     window = f", window {known['window']}" if "window" in known else ""

@@ -4,21 +4,10 @@ Names are imported on first use, so that reading or writing tables does not load
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from allel_retroarg.export.results import check_outputs, output_paths, read_results, redraw, write_results
 from allel_retroarg.export.tracks import bedgraph, carriers_bed, gwas, lod_cells, peaks_bed, write_bigwig
-
-if TYPE_CHECKING:
-    from allel_retroarg.export.figures.arg import plot_arg, plot_genealogy, plot_ibd
-    from allel_retroarg.export.figures.files import plot_overview, write_figure
-    from allel_retroarg.export.figures.genome import plot_genome, plot_qq
-    from allel_retroarg.export.figures.power import plot_power, plot_roc
-    from allel_retroarg.export.figures.region import plot_carriers, plot_region
-    from allel_retroarg.export.page import report
-    from allel_retroarg.export.power_files import write_power, write_reproduction
-    from allel_retroarg.export.replication import write_replication
-    from allel_retroarg.export.simulated import write_simulation
 
 _HOMES = {
     "plot_carriers": "figures.region",
@@ -26,6 +15,7 @@ _HOMES = {
     "plot_overview": "figures.files",
     "plot_qq": "figures.genome",
     "plot_region": "figures.region",
+    "plot_relatedness": "figures.relatedness",
     "report": "page",
     "write_figure": "figures.files",
     "plot_arg": "figures.arg",
@@ -38,36 +28,9 @@ _HOMES = {
     "write_reproduction": "power_files",
     "write_simulation": "simulated",
 }
-__all__ = [
-    "bedgraph",
-    "carriers_bed",
-    "check_outputs",
-    "gwas",
-    "lod_cells",
-    "output_paths",
-    "peaks_bed",
-    "plot_arg",
-    "plot_carriers",
-    "plot_genealogy",
-    "plot_genome",
-    "plot_ibd",
-    "plot_overview",
-    "plot_power",
-    "plot_qq",
-    "plot_region",
-    "plot_roc",
-    "read_results",
-    "redraw",
-    "report",
-    "warm_up",
-    "write_bigwig",
-    "write_figure",
-    "write_power",
-    "write_replication",
-    "write_reproduction",
-    "write_results",
-    "write_simulation",
-]  # fmt: skip
+__all__ = ["check_outputs", "output_paths", "read_results", "redraw", "write_results", "warm_up"]  # noqa: RUF022
+__all__ += ["bedgraph", "carriers_bed", "gwas", "lod_cells", "peaks_bed", "write_bigwig"]
+__all__ += _HOMES
 
 
 def warm_up() -> None:

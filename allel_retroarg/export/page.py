@@ -12,14 +12,16 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from allel_retroarg import __version__
-from allel_retroarg.engine.result import ScanResult, facts
+from allel_retroarg.engine.result import ScanResult, facts, survival
 from allel_retroarg.errors import counted
 from allel_retroarg.export import prose
 from allel_retroarg.export.figures.files import plot_overview, render
 from allel_retroarg.export.figures.genome import plot_qq
 from allel_retroarg.export.figures.region import plot_region
+from allel_retroarg.export.figures.relatedness import has_relatedness, plot_relatedness
 from allel_retroarg.export.figures.window import Window, around_peak
 from allel_retroarg.export.summary import called_carriers, has_cases
+from allel_retroarg.null.account import caution, null_facts
 from allel_retroarg.null.significance import ALPHA
 
 # The page is for reading, and is part of every scan, so its size and time are bounded; the tables hold the rest.
@@ -48,7 +50,7 @@ class Report(str):
 def template() -> jinja2.Template:
     """The page's template, compiled once."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(number=prose.number, lod=prose.lod, bp=prose.length, counted=counted)
+    environment.filters.update(survival=survival, number=prose.number, lod=prose.lod, bp=prose.length, counted=counted)
     environment.filters.update(decimals=prose.decimals, plain=prose.plain, base64=lambda png: b64encode(png).decode())
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
 
@@ -90,6 +92,7 @@ def _section(result: ScanResult, peak: dict[str, Any], genes: pl.DataFrame | Non
             for name, label in _ESTIMATES.items()
             if peak.get(name) is not None and not (name == "effect" and peak.get("odds_ratio") is not None)
         ],
+        "robustness": prose.robustness(peak),
         "people": _people(result, number),
         "figure": _picture(plot_region, result, peak=number, genes=genes, carriers=True) if drawn else None,
     }
@@ -110,6 +113,9 @@ def overview_and_page(
     """PREFIX.png, and the page that holds it. `version` is that of the package which ran the scan."""
     overview = render(partial(plot_overview, result, genes=genes))
     contigs = result.table["chrom"].n_unique()
+    # A figure takes a tenth of a second, which a peak earns by being significant, or the highest.
+    drawn = [peak for peak, p in result.peaks.select("peak", "p_adjusted").rows() if peak == 1 or (p or 0) <= ALPHA]
+    drawn = [peak for peak in drawn[: _MOST["figures"]] if _adds_to_overview(result, peak, contigs)]
     tested = len(result.maxima) > 0 or (result.single_marker.height and result.single_marker["chi2"].is_finite().any())
     page = template().render(
         name=name,
@@ -122,14 +128,17 @@ def overview_and_page(
         permutations=len(result.maxima),
         verdict=prose.verdict(result),
         facts=facts(result),
+        caution=caution(result.settings),
+        allowed={label: text for label, text in null_facts(result.settings).items() if label != "Caution"},
+        relatedness=_picture(plot_relatedness, result) if has_relatedness(result) else None,
         sample=prose.sample(result),
         methods=prose.methods(result, version),
         overview=overview,
-        qq=_picture(plot_qq, result) if contigs > 1 and tested else None,
+        qq=_picture(plot_qq, result) if (contigs > 1 or has_relatedness(result)) and tested else None,
         peaks=result.peaks.head(_MOST["peaks"]).to_dicts(),
         sections=[
-            _section(result, peak, genes, rank < _MOST["figures"] and _adds_to_overview(result, peak["peak"], contigs))
-            for rank, peak in enumerate(result.peaks.head(_MOST["sections"]).iter_rows(named=True))
+            _section(result, peak, genes, peak["peak"] in drawn)
+            for peak in result.peaks.head(_MOST["sections"]).iter_rows(named=True)
         ],
     )
     return overview, Report(page)

@@ -8,6 +8,7 @@ from allel_retroarg import __version__
 from allel_retroarg.engine.result import ScanResult, score_text
 from allel_retroarg.errors import counted
 from allel_retroarg.export.summary import CARRIER_PROBABILITY
+from allel_retroarg.null.account import null_facts
 from allel_retroarg.null.significance import ALPHA
 
 MISSING = "–"
@@ -19,7 +20,7 @@ _SCORES = {
     ),
     "clod": "the conditional LOD, which conditions on the genotypes and sums over the founder haplotypes",
     "lod": "the retrospective LOD, which sums over the founder haplotypes",
-    "plod": "the pseudo-LOD, which combines the retrospective likelihoods of small subsets of people",
+    "plod": "the pseudo-LOD, which combines the retrospective likelihoods of small subsets of the samples",
 }
 _TRAITS = {"quantitative": "a quantitative trait", "ordinal": "an ordered trait", "psi": "individual penetrances"}
 
@@ -76,10 +77,26 @@ def verdict(result: ScanResult) -> str:
     return f"{f'{significant} peaks are' if significant else 'No peak is'} significant. The highest is {highest}."
 
 
+def robustness(peak: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """(label, text): how far out in the tail a peak lies, and what is left of it without what it leans on most."""
+    lines = []
+    if (tail := peak.get("p_extrapolated")) is not None and tail < (peak["p_adjusted"] or 0) / 2:
+        lines.append(("Extrapolated scan-wide p", f"{tail:.0e}, from the tail of the permutations' highest scores"))
+    labels = {
+        "marker": f"Without its best marker, at {number(peak.get('best_marker_pos'))}",
+        "family": f"Without family {peak.get('family')}, of {counted(peak.get('family_size') or 0, 'sample')}",
+    }
+    for what, label in labels.items():
+        if (p := peak.get(f"p_without_{what}")) is not None:
+            verdict = "still significant" if p <= ALPHA else "not significant"
+            lines.append((label, f"LOD {lod(peak[f'lod_without_{what}'])}, {verdict} (p = {number(p)})"))
+    return lines
+
+
 def sample(result: ScanResult) -> str:
     """Who and what was scanned."""
     settings = result.settings
-    people = counted(settings["people"], "person", "people") if "people" in settings else "the sample"
+    people = counted(settings["people"], "sample") if "people" in settings else "the sample"
     if settings.get("cases") is not None:
         people = f"{counted(settings['cases'], 'case')} and {counted(settings['controls'], 'control')}"
     elif trait := _TRAITS.get(settings.get("trait_kind", "")):
@@ -113,16 +130,22 @@ def methods(result: ScanResult, version: str = __version__) -> str:
     if method == "plod":
         size = settings.get("subsets") or 2
         sentences.append(
-            f"The subsets were {f'all those of {size} people' if isinstance(size, int) else 'a given list'}."
+            f"The subsets were {f'all those of {size} samples' if isinstance(size, int) else 'a given list'}."
         )
     if settings.get("covariates"):
         sentences.append(f"Scores were adjusted for {counted(settings['covariates'], 'covariate column')}.")
     if settings.get("condition"):
         sentences.append(f"The scan was conditioned on {plain(settings['condition'])}.")
+    account, relabelled = settings.get("null") or {}, "the phenotype"
+    if account.get("share") or account.get("components_adjusted"):
+        sentences.append(f"The null model allowed for {null_facts(settings)['Allowed for']}.")
+        relabelled = "that model's residuals"
+    if failed := settings.get("failed_assays"):
+        sentences.append(f"We left out {counted(len(failed), 'marker')} whose calls looked like a failed assay.")
     if permutations:
         within = f" within {settings['strata']:,} strata" if (settings.get("strata") or 0) > 1 else ""
         sentences.append(
-            f"Significance came from {counted(permutations, 'permutation')} of the phenotype{within} "
+            f"Significance came from {counted(permutations, 'permutation')} of {relabelled}{within} "
             f"(seed {settings.get('seed')}); scan-wide p-values compare each score with the highest score of each "
             "permutation, as (b + 1) / (Q + 1) for b of Q permutations that reach it."
         )
@@ -133,7 +156,7 @@ def methods(result: ScanResult, version: str = __version__) -> str:
     else:
         sentences.append("No permutations were run, so the scores have no p-values.")
     if result.single_marker.height:
-        same = "people and permutations" if permutations else "people"
+        same = "samples and permutations" if permutations else "samples"
         sentences.append(f"Each marker was also tested alone, by a trend test on the same {same}.")
     names = {"scan": "the scan", "single_marker": "the trend test"}
     factors = [f"{v:.2f} for {names[k]}" for k, v in (settings.get("inflation") or {}).items() if v and k in names]
@@ -141,8 +164,8 @@ def methods(result: ScanResult, version: str = __version__) -> str:
         sentences.append(f"The inflation factor λ was {' and '.join(factors)}.")
     if result.carriers.height:
         sentences.append(
-            "At each peak, a second pass gave the locus's 95% interval and each person's probability of carrying the "
-            "founder haplotype, given both genotypes and phenotype; people with a probability of at least "
+            "At each peak, a second pass gave the locus's 95% interval and each sample's probability of carrying the "
+            "founder haplotype, given both genotypes and phenotype; those with a probability of at least "
             f"{CARRIER_PROBABILITY} were called carriers."
         )
     else:

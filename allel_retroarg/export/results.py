@@ -27,7 +27,7 @@ from allel_retroarg.files import Content, PathLike, check_targets, checksum, pre
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no table of relatedness
 
 _RECORD = "run.json"
 _TABLES = {
@@ -36,6 +36,7 @@ _TABLES = {
     "single_marker": "single_marker.tsv",
     "carriers": "carriers.tsv",
     "founders": "founders.tsv",
+    "samples": "relatedness.tsv",
     "maxima": "maxima.tsv",
 }
 _MAXIMA = {"maxima": "lod", "single_marker_maxima": "single_marker"}
@@ -154,7 +155,6 @@ def redraw(
     prefix = prefix_of(prefix)
     result = read_results(prefix)
     inputs = input_paths(result, inputs)
-    check_outputs(prefix, inputs, bigwig=bigwig, gwas=gwas)
     record = _read_record(prefix)
     version = record["versions"].get("allel_retroarg", "")
     views = _views(result, os.path.basename(prefix), genes, True, bigwig, gwas, version)
@@ -191,7 +191,7 @@ def _read_record(prefix: PathLike) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{path}: is not a whole record of a scan ({error}). {_RESTORE}") from error
     raise InputError(
-        f"{path}: has format version {version}, and allel_retroarg {__version__} reads version {FORMAT_VERSION}. "
+        f"{path}: has format version {version}, and allel_retroarg {__version__} reads up to version {FORMAT_VERSION}. "
         "Upgrade allel_retroarg."
     )
 
@@ -214,7 +214,8 @@ def read_results(prefix: PathLike) -> ScanResult:
     """The result that `write_results` saved under `prefix`. A table that has changed since is refused."""
     prefix = prefix_of(prefix)
     record = _read_record(prefix)
-    frames = {field: _read_table(prefix, ending, record) for field, ending in _TABLES.items()}
+    saved = {field: end for field, end in _TABLES.items() if field != "samples" or record["format_version"] > 1}
+    frames = {field: _read_table(prefix, ending, record) for field, ending in saved.items()}
     maxima = {field: frames["maxima"][column].to_numpy(writable=True) for field, column in _MAXIMA.items()}
     values: dict[str, Any] = {key: record[key] for key in ("settings", "audit", "contig_lengths")}
     values["p_value"] = math.nan if record["p_value"] is None else float(record["p_value"])

@@ -25,6 +25,7 @@ def make_result(
     method="founder",
     trait="binary",
     ids=(),
+    related=False,
 ):
     """A scan with a bump at each of `peaks` places, dealt round the contigs."""
     rng = np.random.default_rng(1)
@@ -94,6 +95,13 @@ def make_result(
         single_marker=single,
         carriers=pl.concat(carriers) if carriers else _carriers(rng, 1, 1, 9, trait, ()).clear(),
         founders=pl.concat(founders) if founders else pl.DataFrame(schema={"peak": pl.Int64, "allele": pl.String}),
+        samples=pl.DataFrame(
+            {"sample": [f"HG{k:05}" for k in range(people)], "phenotype": np.arange(people) < people // 2}
+            | {"family": None, "closest_relative": rng.choice([0, 0.5], people)}
+            | {f"pc{k}": rng.normal(size=people) for k in (1, 2, 3, 4)}
+        ).cast({"phenotype": pl.Float64, "family": pl.Int64})
+        if related
+        else pl.DataFrame(),
         maxima=maxima,
         single_marker_maxima=single_maxima,
         settings={

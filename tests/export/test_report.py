@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 
 from allel_retroarg import export
 from allel_retroarg.export import prose
@@ -48,7 +49,7 @@ def test_the_page_has_every_part(report):
     for part in (
         "2 peaks are significant", "2,225,000 to 2,435,000", "Odds ratio 6.2 (95% interval 3.72 to 9.3)",
         "additive (probability 0.81)", "Founder haplotype", "Recombinants", "Shortlist to sequence",
-        "takes account of each person's phenotype", "GENE17, GENE18, GENE19, GENE20", "λ of the scan 1.04",
+        "takes account of each sample's phenotype", "GENE17, GENE18, GENE19, GENE20", "λ of the scan 1.04",
         "touches the edge of the data", f"Trait {MARKUP}", "199 permutations of the phenotype",
     ):  # fmt: skip
         assert part in text
@@ -90,7 +91,7 @@ ODD = {
     "No permutations were run": make_result(("1", "2"), permutations=0, method="plod"),
     "too few for any p-value": make_result(permutations=9, method="clod", positions=1, markers=1),
     "No peak is significant": make_result(height=-2),
-    "200 people with a quantitative trait": make_result(trait="quantitative"),
+    "200 samples with a quantitative trait": make_result(trait="quantitative"),
     "LOD −5,000.00": shifted(make_result(method="lod"), pl.lit(-5000.0)),
     "LOD 0.0213 ": shifted(make_result(method="plod"), pl.lit(0.02134)),
     "LOD 1e+300": shifted(make_result(method="lod"), pl.lit(1e300)),
@@ -118,3 +119,38 @@ def test_methods_follow_the_runs_settings():
         assert part in text
     assert "carriers" not in text and "covariate" not in prose.methods(result)
     assert "averages over" in prose.methods(result) and "figure 7." in prose.methods(make_result(method="lod"))
+
+
+def test_the_first_lines_say_when_relatedness_could_not_be_judged():
+    result = make_result()
+    page = export.report(replace(result, settings={**result.settings, "null": {"basis": "too short"}}))
+    assert page.index("too short to judge") < page.index("--kinship") < page.index("<figure")
+
+
+def test_relatedness_and_what_a_peak_leans_on_are_shown():
+    result = make_result(related=True)
+    related = {"duplicates": 0, "first_degree": 96, "second_degree": 0}
+    account = {"basis": "genome", "markers": 9000, "cm": 1500, "related": related, "components": 2, "share": 0.4}
+    settings = {
+        "null": account | {"components_adjusted": 0, "factor": 1},
+        "inflation": {"single_marker": 1, "unadjusted": 8},
+    }
+    leaning = {"best_marker_pos": 2_000_000, "lod_without_marker": 7.5, "p_without_marker": 0.005}
+    leaning |= {"family": 3, "family_size": 12, "lod_without_family": 0.5, "p_without_family": 0.7}
+    page = export.report(
+        replace(result, settings=result.settings | settings, peaks=result.peaks.with_columns(**leaning))
+    )
+    for text in (
+        "40% of the variance",
+        "8.00 before kinship",
+        "Principal components and closest relatives",
+        "LOD 7.50, still significant",
+        "Without family 3, of 12 samples",
+        "rests on one marker or one family",
+    ):
+        assert text in page
+    bars = export.plot_relatedness(result, ax=Figure()).figure.axes[-1].patches
+    controls = result.samples.filter(phenotype=0)["closest_relative"]
+    assert [bar.get_height() for bar in bars[:4]] == pytest.approx(
+        [100 * (controls == 0).mean(), 0, 100 * (controls > 0).mean(), 0]
+    )

@@ -46,6 +46,7 @@ def prefix(tmp_path):
     [
         RESULT,
         make_result(permutations=0, method="lod"),
+        make_result(related=True),
         make_result(trait="quantitative", positions=1),
         replace(RESULT, carriers=pl.DataFrame(), founders=pl.DataFrame(), single_marker=RESULT.single_marker.clear()),
     ],
@@ -96,7 +97,7 @@ def test_the_record_is_strict_json_with_its_version(tmp_path):
     result = replace(result, audit={"rate": math.nan, "count": np.int64(3)})
     export.write_results(result, tmp_path / "a", figures=False)
     record = json.loads((tmp_path / "a.run.json").read_text(), parse_constant=pytest.fail)
-    assert (record["format_version"], record["seed"], record["p_value"]) == (1, 2**63 - 5, None)
+    assert (record["format_version"], record["seed"], record["p_value"]) == (2, 2**63 - 5, None)
     assert record["audit"] == {"rate": None, "count": 3} and record["versions"]["polars"] == pl.__version__
 
 

@@ -11,8 +11,7 @@ from matplotlib.patches import Patch
 
 from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.export.figures import style
-from allel_retroarg.export.figures.panels import panel_grid
-from allel_retroarg.export.figures.style import GREY, INK, LABEL, ORANGE, SKY, SMALL, VERMILION, Canvas
+from allel_retroarg.export.figures.style import GREY, INK, LABEL, ORANGE, SKY, SMALL, VERMILION, Canvas, panel_grid
 from allel_retroarg.simulation.genealogy import Genealogy
 from allel_retroarg.simulation.study import Simulation
 

@@ -93,8 +93,15 @@ def plot_qq(result: ScanResult, *, ax: Canvas = None) -> Axes:
     Values above 12 are drawn there, as triangles.
     """
     inflation = result.settings.get("inflation") or {}
+    before = (
+        "chi2_unadjusted" in result.single_marker
+        and (result.single_marker["chi2_unadjusted"] - result.single_marker["chi2"]).abs().sum()
+        > 1e-3 * result.single_marker.height
+    )
+    unadjusted = numbers(result.single_marker, "chi2_unadjusted") if before else np.empty(0)
     series = {
-        "single_marker": ("Single marker", style.minus_log_p(numbers(result.single_marker, "chi2")), style.PALE, "s"),
+        "unadjusted": ("Single marker before kinship", style.minus_log_p(unadjusted), style.ORANGE, "D"),
+        "single_marker": ("Single marker", style.minus_log_p(numbers(result.single_marker, "chi2")), style.GREY, "s"),
         "scan": ("Scan", -np.log10(numbers(result.table, "p_pointwise")), style.BLUE, "o"),
     }
     if not any(np.isfinite(values).any() for _, values, _, _ in series.values()):
@@ -115,7 +122,7 @@ def plot_qq(result: ScanResult, *, ax: Canvas = None) -> Axes:
     if len(result.maxima) and (floor := np.log10(len(result.maxima) + 1)) < max(reach, highest):
         style.draw_threshold(panel, floor, "Limit of the permutations", ":")
     panel.set_xlim(0, 1.04 * reach)
-    panel.set_ylim(0, 1.04 * max(reach, highest))
+    panel.set_ylim(0, max(1.04 * reach, 1.36 * highest))  # the key goes above the points
     panel.set_xlabel(f"Expected {style.MINUS_LOG_P}", size=style.LABEL)
     style.label_y(panel, f"Observed {style.MINUS_LOG_P}")
     panel.legend(loc="upper left", fontsize=style.SMALL, frameon=False, markerscale=1.6, handletextpad=0.4)

@@ -10,8 +10,19 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError
 from allel_retroarg.export.figures import style
-from allel_retroarg.export.figures.panels import panel_grid
-from allel_retroarg.export.figures.style import BLUE, GREY, INK, LABEL, ORANGE, PALE, SKY, SMALL, VERMILION, Canvas
+from allel_retroarg.export.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    LABEL,
+    ORANGE,
+    PALE,
+    SKY,
+    SMALL,
+    VERMILION,
+    Canvas,
+    panel_grid,
+)
 from allel_retroarg.simulation.planning import Power
 from allel_retroarg.simulation.study import Simulation
 

@@ -104,13 +104,13 @@ def label_megabases(ax: Axes, chrom: str, start: int, end: int) -> None:
     ax.set_xlabel(f"Position on {shorten(name, 50)} (Mb)", size=LABEL, parse_math=False)
 
 
-def add_key(ax: Axes, handles: Sequence[Any] | None = None, inside: bool = False) -> int:
+def add_key(ax: Axes, handles: Sequence[Any] | None = None, inside: bool = False, columns: int = 0) -> int:
     """A legend above the axes, where it can hide no data, or along their top. Returns its rows."""
     if not (handles := handles or ax.get_legend_handles_labels()[0]):
         return 0
     swatch = 1.0 if inside else 1.8  # in font sizes; dashes need the longer one
     entry = SMALL * (swatch + 1.6 + 0.53 * np.mean([len(str(handle.get_label())) for handle in handles]))
-    columns = max(1, min(len(handles), int(1.05 * panel_width(ax) / entry)))
+    columns = columns or max(1, min(len(handles), int(1.05 * panel_width(ax) / entry)))
     ax.legend(
         handles=handles,
         loc="upper left" if inside else "lower left",
@@ -212,3 +212,20 @@ _LOG_SCALED_TAIL = np.log([math.erfc(z) for z in _ROOTS]) + _ROOTS**2
 def numbers(frame: pl.DataFrame, column: str) -> np.ndarray:
     """A column as float64, with NaN for null."""
     return frame[column].cast(pl.Float64).to_numpy()
+
+
+def panel_grid(canvas: Canvas, heights: Sequence[float], columns: int = 1, gap: float = 0.6) -> np.ndarray:
+    """Axes (rows, columns) that fill the room of one panel of `stack`, with `gap` inches between them."""
+    (whole,) = stack(canvas, [sum(heights) + gap * (len(heights) - 1)])
+    figure, room = whole.figure, whole.get_position()
+    width = (panel_width(whole) / 72 - gap * (columns - 1)) / columns
+    spacing = {"hspace": gap / np.mean(heights), "wspace": gap / width, "height_ratios": heights}
+    cells = figure.add_gridspec(
+        len(heights), columns, left=room.x0, right=room.x1, bottom=room.y0, top=room.y1, **spacing
+    )
+    whole.remove()
+    panels = np.empty((len(heights), columns), Axes)
+    for cell in np.ndindex(panels.shape):
+        panels[cell] = panel = figure.add_subplot(cells[cell])
+        dress(panel)
+    return panels
