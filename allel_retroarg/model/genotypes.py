@@ -1,6 +1,11 @@
 """Genotype calls in one form, whatever they were read from."""
 
+import copyreg
+import os
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Protocol
 
 import numpy as np
@@ -108,9 +113,9 @@ def alt_copies(alleles: np.ndarray) -> np.ndarray:
 class ArraySource:
     """The calls of an array (variants, samples, ploidy 1 or 2), or (variants, haplotypes), read in blocks of rows.
 
-    The array may be NumPy's, Dask's or Zarr's, or one of scikit-allel's, whose `mask` and `is_phased` are honoured.
+    It may be NumPy's, Dask's, Zarr's, h5py's or scikit-allel's, whose `mask` and `is_phased` are honoured.
     `phased` (one bool, or one a call) overrides `is_phased`. Any array of two dimensions is taken as haplotypes if
-    `haplotypes`. `shape` is (variants, samples), and `chunk_rows` the rows that are stored together, if some are.
+    `haplotypes`. `shape` is (variants, samples), and `chunk_rows` the rows that are stored together.
     """
 
     def __init__(self, genotypes: Any, *, phased: Any = None, haplotypes: bool = False) -> None:
@@ -121,7 +126,12 @@ class ArraySource:
                 values = np.asarray(values)
             except ValueError as error:
                 raise InputError(f"The genotypes are not a rectangular array ({error}).") from error
-        shape = tuple(values.shape)
+        if any(size != size for size in values.shape):  # as Dask leaves it after a mask
+            values = values.copy().compute_chunk_sizes()
+        if h5py := sys.modules.get("h5py"):
+            copyreg.pickle(h5py.Dataset, _reduce_hdf5)
+        shape, self._counts = tuple(values.shape), "AlleleCounts" in type(genotypes).__name__
+        shape = (*shape[:2], 2) if self._counts and len(shape) == 3 else shape
         if len(shape) not in (2, 3) or shape[2:] not in ((), (1,), (2,)):
             raise InputError(f"The genotypes must have the shape (variants, samples, ploidy 1 or 2), not {shape}.")
         if len(shape) == 2 and not haplotypes and "Haplotype" not in type(genotypes).__name__:
@@ -137,7 +147,7 @@ class ArraySource:
         if (given := tuple(np.shape(False if self._phased is None else self._phased))) not in ((), shape[:2]):
             raise InputError(f"`phased` must be True, False or of the shape {shape[:2]}, not {given}.")
         chunk = getattr(values, "chunksize", None) or getattr(values, "chunks", None)
-        self.shape, self.chunk_rows = (int(shape[0]), int(shape[1])), int(chunk[0]) if chunk else None
+        self.shape, self.chunk_rows = (int(shape[0]), int(shape[1])), int(chunk[0]) if chunk else 1
 
     def read(self, start: int, stop: int) -> Calls:
         return self.read_with_half_calls(start, stop)[0]
@@ -149,6 +159,7 @@ class ArraySource:
         `padded` of the block.
         """
         values = np.atleast_3d(_rows(self._values, start, stop))
+        values = _from_counts(values) if self._counts else values
         if values.shape[2] == 2 and values.size:
             haploid = values[:, :_PROBE, 1].max(axis=1) < 0
             haploid[haploid] = values[haploid, :, 1].max(axis=1) < 0
@@ -165,6 +176,30 @@ class ArraySource:
         if self._mask is not None:
             pairs(calls.alleles)[_rows(self._mask, start, stop).astype(bool)] = MISSING
         return calls, half
+
+
+def _from_counts(counts: np.ndarray) -> np.ndarray:
+    """Calls from each allele's copies (variants, samples, alleles)."""
+    total, last = counts.sum(axis=2), counts.shape[2] - 1 - (counts[..., ::-1] > 0).argmax(axis=2)
+    if total.size and total.max() > 2:
+        raise InputError(f"The allele counts hold a call of {total.max()} alleles. Calls may have one or two.")
+    first = np.where(total > 0, (counts > 0).argmax(axis=2), MISSING)
+    return np.stack([first, np.select([total == 2, total == 1], [last, ABSENT], MISSING)], axis=2)
+
+
+def _reduce_hdf5(dataset: Any) -> tuple[Any, ...]:
+    """An HDF5 array travels to a worker as the name of its file."""
+    if dataset.file.driver in ("core", "fileobj"):
+        raise InputError("An HDF5 array that is in memory cannot be sent to workers. Save it, or pass a NumPy array.")
+    dataset.file.flush()
+    return _open_hdf5, (os.path.abspath(dataset.file.filename), dataset.name)
+
+
+def _open_hdf5(path: str, name: str) -> Any:
+    h5py = import_module("h5py")
+    with suppress(OSError):  # the writer may still hold its lock
+        return h5py.File(path, "r")[name]
+    return h5py.File(path, "r", locking=False)[name]
 
 
 def _rows(array: Any, start: int, stop: int) -> np.ndarray:

@@ -99,12 +99,12 @@ class Assembly:
         """The quality is the file's own figure, or else that which the dosages imply."""
         markers, least = loaded.markers, self.options.min_info
         markers.add(quality=pl.coalesce("quality", pl.col("info").fill_nan(None)))
-        imputed = markers.frame["quality"].is_not_null().any()
+        fractional, imputed = np.isfinite(markers["info"]).any(), markers.frame["quality"].is_not_null().any()
         markers.drop(pl.col("quality") < least - 1e-6, "poorly imputed")
         markers.add(reliable=(pl.col("quality") >= WELL_IMPUTED - 1e-6).fill_null(True))
-        dosage = next((part.dosage for part in loaded.parts if part.dosage), None)
+        dosage = next((part.dosage for part in loaded.parts if part.dosage and fractional), None)
         quality = next((part.quality for part in loaded.parts if part.quality), "estimated from the dosages")
-        return {"dosage": dosage, "quality": quality, "min_info": least, "reliable": 0} if imputed or dosage else None
+        return {"dosage": dosage, "quality": quality, "min_info": least, "reliable": 0} if imputed else None
 
     def _sex_chromosomes(self, loaded: Loaded) -> tuple[dict[str, str], bool]:
         """The contigs that are known to be X or Z, and whether the calls may show others."""

@@ -24,10 +24,10 @@ def expand_paths(source: Any, role: str) -> list[Path]:
     paths = []
     for entry in map(os.path.expanduser, entries):
         paths += [entry] if os.path.exists(entry) else glob.glob(entry) or [entry]
-    return sorted(dict.fromkeys(map(Path, paths)), key=_natural)
+    return sorted(dict.fromkeys(map(Path, paths)), key=natural)
 
 
-def _natural(path: Path) -> list[Any]:
+def natural(path: Path | str) -> list[Any]:
     return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"([0-9]+)", str(path)))]
 
 

@@ -57,10 +57,14 @@ class Regions:
         before = np.searchsorted(bounds[0], pos, side="right") - 1
         return (before >= 0) & (pos <= bounds[1][before])
 
+    def unknown(self, present: list[str]) -> list[str]:
+        """The regions' contigs that are not among those `present`."""
+        keys = {contig_key(name, self._autosomes) for name in present}
+        return [name for name in self._names if contig_key(name, self._autosomes) not in keys]
+
     def check(self, present: list[str], source: str, lenient: bool, warnings: list[str]) -> None:
         """Refuse an unknown contig. If `lenient`, as for a whole genome's BED, only when no contig is known."""
-        keys = {contig_key(name, self._autosomes) for name in present}
-        unknown = [name for name in self._names if contig_key(name, self._autosomes) not in keys]
+        unknown = self.unknown(present)
         if unknown and lenient and len(unknown) < len(self._names):
             warnings.append(f"{source}: has no contig {listing(unknown)}, which the regions name.")
         elif unknown:

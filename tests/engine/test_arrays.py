@@ -117,9 +117,9 @@ def test_a_contig_of_one_marker_is_scanned(method):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("call", [0, -1], ids=["monomorphic", "missing"])
-def test_markers_without_information_still_give_a_peak(method, call):
-    result = replace(STUDY, g=np.full_like(STUDY.g, call)).scan(method)
-    assert (result.p_value, len(result.peaks), len(result.single_marker)) == (1, 1, 0)
+def test_markers_without_information_are_refused(method, call):
+    with pytest.raises(ra.InputError, match="no marker is left"):
+        replace(STUDY, g=np.full_like(STUDY.g, call)).scan(method)
 
 
 TWO = ["1"] * 30 + ["2"] * 30
@@ -135,7 +135,6 @@ MISTAKES = [
     ({"pos": np.arange(60)}, "count from 1"),
     ({"pos": STUDY.pos + 0.5}, "whole numbers"),
     ({"g": STUDY.g[:0], "pos": []}, "no variants"),
-    ({"chrom": ["1", "2", "1"] * 20}, "returns to contig 1"),
     ({"chrom": TWO, "at": [5]}, "by contig"),
     ({"chrom": TWO, "at": {"3": [5]}}, r"present \(1, 2\)"),
     ({"chrom": TWO, "cm": {"1": ra.GeneticMap.constant()}}, "no GeneticMap for contig 2"),

@@ -72,7 +72,7 @@ def cases(folder):
         for path in (data.vcf(folder / "i.vcf.gz"), data.bcf(folder / "i.bcf")):
             tool("bcftools", "index", path)
             for target in (path, Path(f"{path}.csi")):
-                yield target, {"genotypes": path, "pheno": sheet, "region": "1:300000-"}, True
+                yield target, {"genotypes": path, "pheno": sheet, "region": "1:300000-", "kinship": False}, True
     pgen, ped = data.pgen(folder / "p.pgen"), data.ped(folder / "t.ped")
     for main, suffixes in ((bed, ".bed .bim .fam"), (pgen, ".pgen .pvar .psam"), (ped, ".ped .map")):
         for suffix in suffixes.split():
@@ -107,7 +107,7 @@ def outcome(arguments):
 
 def main(folder, seed, rounds, only=""):
     refused = total = 0
-    import_module("allel_retroarg.readers.genotypes.bgzf").INDEXED_FROM = 0
+    import_module("allel_retroarg.readers.genotypes.vcf_checks").INDEXED_FROM = 0
     for path, arguments, cuts_show in cases(folder):
         if only not in str(path):
             continue
@@ -115,8 +115,13 @@ def main(folder, seed, rounds, only=""):
         for trial in range(rounds):
             rng, damage = random.Random(f"{seed} {path.name} {trial}"), (cut, corrupt, reorder, corrupt)[trial % 4]
             print(path.name, damage.__name__, trial, flush=True)
-            # Damage from before compression, which no CRC shows. Such a BCF could not have been indexed.
-            inside = trial % 4 == 3 and original.startswith(b"\x1f\x8b\x08\x04") and path.name != "i.bcf"
+            # Damage from before compression, which no CRC shows. Such a BCF could not have been indexed,
+            # and such an index is never written.
+            inside = (
+                trial % 4 == 3
+                and original.startswith(b"\x1f\x8b\x08\x04")
+                and not path.name.endswith(("i.bcf", ".csi"))
+            )
             damaged = bgzf(damage(gzip.decompress(original), rng)) if inside else damage(original, rng)
             write(path, damaged)
             total += 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import allel_retroarg as ra
-from allel_retroarg.model.genotypes import ArraySource
+from allel_retroarg.model.genotypes import ArraySource, SampleSubset
 
 RAW = np.array([[[0, 1], [-1, 1], [1, -2]], [[2, 0], [1, -1], [-1, -2]], [[1, -1], [0, -1], [-1, -1]]], np.int8)
 TIDY = [[[0, 1], [-1, -1], [1, -2]], [[2, 0], [-1, -1], [-1, -1]], [[1, -2], [0, -2], [-1, -1]]]
@@ -21,8 +21,8 @@ def kinds():
 
 def test_every_kind_of_array_gives_the_same_calls():
     for array in kinds():
-        source = ArraySource(array, people=[2, 0])
-        assert source.shape == (3, 2) and source.read(0, 3).phased is None
+        source = SampleSubset(ArraySource(array), np.array([2, 0]))
+        assert source.source.shape == (3, 3) and source.read(0, 3).phased is None
         assert source.read(1, 3).alleles.tolist() == [[row[2], row[0]] for row in TIDY[1:]]
         assert ArraySource(array).read(0, 3).alleles.tolist() == TIDY
 

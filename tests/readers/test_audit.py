@@ -20,7 +20,7 @@ def ids(study):
     return [int(name[2:]) for name in study.markers["id"]]
 
 
-def test_the_call_rate_filter_is_blind_and_the_same_for_a_chromosome_or_a_region(tmp_path):
+def test_the_call_rate_filter_is_the_same_for_a_chromosome_or_a_region(tmp_path):
     data = toy(markers=200, people=400, missing=0.002)
     data.calls[[5, 150], np.flatnonzero(data.status)[:30, None]] = -1
     bed = data.bed(tmp_path / "x.bed")
@@ -30,7 +30,8 @@ def test_the_call_rate_filter_is_blind_and_the_same_for_a_chromosome_or_a_region
     assert ids(ra.read_study(bed, region="2")) == ids(study)[99:]
     assert ids(ra.read_study(bed, region="1:1-20000")) == ids(study)[:19]
     assert ids(ra.read_study(bed, {"id": data.samples, "y": [0, 1] * 200})) == ids(study)
-    lenient = ra.read_study(bed, min_call_rate=0.9, cm_per_mb=1)
+    assert ids(ra.read_study(bed, min_call_rate=0.9)) == ids(study)
+    lenient = ra.read_study(bed, min_call_rate=0, cm_per_mb=1)
     assert lenient.markers.height == 200 and lenient.audit["calls"]["examples"] == ["1:6000", "2:51000"]
     assert "missing unevenly" in lenient.audit["warnings"][0]
 
@@ -38,7 +39,7 @@ def test_the_call_rate_filter_is_blind_and_the_same_for_a_chromosome_or_a_region
 @needs_outside
 @pytest.mark.parametrize(
     ("name", "kept", "differs"),
-    [("cf/cf.haploid", 22, False), ("cf/cf.paired_unphased", 23, False), ("crohn/crohn.pseudocontrol", 103, True)],
+    [("cf/cf.haploid", 22, False), ("cf/cf.paired_unphased", 23, False), ("crohn/crohn.pseudocontrol", 101, True)],
 )
 def test_old_studies_with_many_missing_calls_stay_usable(name, kept, differs):
     study = ra.read_study(OUTSIDE / f"{name}.vcf.gz", OUTSIDE / f"{name.split('_')[0]}.pheno.tsv")
@@ -72,7 +73,6 @@ def test_lists_regions_and_frequency(tmp_path):
     frequency = data.calls.mean(axis=(1, 2))
     assert ids(ra.read_study(bed, min_maf=0.3)) == np.flatnonzero(abs(frequency - 0.5) <= 0.2).tolist()
     for options, message in (
-        ({"regions_file": write(tmp_path / "r.bed", "1 5 5\n")}, "line 1: the interval is empty"),
         ({"region": "1:1-5"}, "no marker is left .outside the regions: 40"),
         ({"keep": ["nobody"]}, "no ID matches"),
         ({"min_call_rate": 95}, "from 0 to 1"),
@@ -120,10 +120,13 @@ def test_the_build_from_the_header_and_sex_from_the_sheet(tmp_path):
     assert study.audit["x"]["par_from"] == "GRCh37" and study.contig_lengths == {"chrX": 155270560}
     short = ra.read_study(vcf, sheet, region="X:30000000-35000000")
     assert (short.genotypes.read(0, 1).alleles[0, :, 1] == -2).tolist() == [True] * 20 + [False] * 20
-    with pytest.raises(ra.InputError, match=r"sex of 40 people is not stated.*false peaks"):
-        ra.read_study(vcf, data.sheet(), region="X:30-35Mb")
-    one_unknown = ra.read_study(vcf, sheet | {"Gender": ["NA", *sheet["Gender"][1:]]}, region="X:30-35Mb")
-    assert "sex of 1 person is not stated" in one_unknown.audit["warnings"][0]
+    assert ra.read_study(vcf, data.sheet(), region="X:30-35Mb").audit["x"]["sex_from_calls"] == 40
+    with pytest.raises(ra.InputError, match=r"sex of 40 samples is not stated.*false peaks"):
+        ra.read_study(vcf, data.sheet(), region="X:30-35Mb", kinship=False)
+    one_unknown = ra.read_study(
+        vcf, sheet | {"Gender": ["NA", *sheet["Gender"][1:]]}, region="X:30-35Mb", kinship=False
+    )
+    assert "sex of 1 sample is not stated" in one_unknown.audit["warnings"][0]
     sheet["Gender"][39] = "M"
     swapped = ra.read_study(vcf, sheet)
     check_x(swapped, data)
@@ -134,7 +137,6 @@ def test_numbers_are_sex_chromosomes_only_in_a_known_species(tmp_path):
     bed = toy(contigs=("23", "24", "25", "26"), missing=0).bed(tmp_path / "x.bed")
     unknown, dog, human = (ra.read_study(bed, species=species) for species in (None, "dog", "human"))
     assert unknown.markers.equals(dog.markers) and dog.markers.height == 40 and not dog.markers["sex_linked"].any()
-    assert "--species human" in unknown.audit["warnings"][0]
     assert human.audit["markers"]["dropped"] == {"on Y": 10, "mitochondrial": 10}
     assert human.markers.filter("sex_linked")["chrom"].unique().to_list() == ["23"]
 
@@ -154,7 +156,7 @@ def test_duplicates_and_relatives(tmp_path, monkeypatch):
     short = ra.read_study(bed, cm_per_mb=0.01).audit["relatives"]
     assert short["duplicates"] == found["duplicates"] and short["first_degree"] is None
     monkeypatch.setattr(relatives, "MOST_PEOPLE", 50)
-    assert "more than 50 people" in ra.read_study(bed).audit["relatives"]["not_checked"]
+    assert "more than 50 samples" in ra.read_study(bed).audit["relatives"]["not_checked"]
 
 
 @pytest.mark.parametrize(
@@ -173,7 +175,7 @@ def test_one_person_without_calls_is_named(tmp_path):
     data = toy(missing=0)
     data.calls[:, 4] = -1
     warnings = ra.read_study(data.bed(tmp_path / "x.bed"), cm_per_mb=1, min_call_rate=0).audit["warnings"]
-    assert "Most calls are missing for 1 person (s4)" in warnings[0]
+    assert "Most calls are missing for 1 sample (s4)" in warnings[0]
 
 
 def test_check_takes_a_scans_command_line(tmp_path, capsys):

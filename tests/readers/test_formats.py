@@ -214,8 +214,7 @@ REFUSED = {
     "no samples": ("passed_meta_", "header_000", "ann.vcf"),
     "one tab between": ("eff.vcf",),
     "no markers": ("header_001", "empty.vcf"),
-    "not sorted": ("complexfile", "unsorted", "sparse.bed"),
-    "but ALT lists": ("passed_body_alt", "test63"),
+    "but ALT lists": ("passed_body_alt",),
     "no line end": ("zero_length_LAA",),
     "failed FILTER: 11": ("test32",),
     "not a VCF": ("test48a",),
@@ -236,8 +235,10 @@ def test_public_genotype_files_are_read_or_refused_for_a_true_reason():
             continue
         markers, source, *_ = read_genotypes(path)
         if path.suffix == ".bed":
-            expected = open_bed(path).read(dtype="int8").T[: markers.height].clip(-2)
-            assert np.array_equal(source.read(0, markers.height).alleles.sum(axis=2), expected), path
+            bed = open_bed(path)
+            expected = dict(zip(bed.sid, bed.read(dtype="int8").T.clip(-2).tolist(), strict=True))
+            found = source.read(0, markers.height).alleles.sum(axis=2).tolist()
+            assert found == [expected[name] for name in markers["id"]], path
         else:
-            found = list(zip(markers["chrom"], markers["pos"], letters(markers, source), strict=True))
-            assert found == list(read_vcf(path)), path
+            found = zip(markers["chrom"], markers["pos"], letters(markers, source), strict=True)
+            assert sorted(found) == sorted(read_vcf(path)), path

@@ -24,7 +24,7 @@ def read(tmp_path):
 
 @pytest.fixture(autouse=True)
 def index_small_files(monkeypatch):
-    monkeypatch.setattr("allel_retroarg.readers.genotypes.bgzf.INDEXED_FROM", 0)
+    monkeypatch.setattr("allel_retroarg.readers.genotypes.vcf_checks.INDEXED_FROM", 0)
 
 
 def calls(study):
@@ -124,7 +124,6 @@ def test_harmless_differences(read, edit):
         (lambda text: text.replace("\tw\t", "\tSøren\t").encode("cp1252"), "not UTF-8"),
         (lambda text: text.replace("\tw\t", "\tx\t"), "more than one sample named x"),
         (lambda text: text.replace("\tGT\t0/1\t0/0\t1/1\t0/1", "\tDP\t1\t2\t3\t4"), "no GT: 1"),
-        (lambda text: text + text.splitlines()[-1].replace("50", "40") + "\n", "not sorted: 1:40 follows 1:50"),
     ],
 )
 def test_damage_is_named(read, edit, message, capfd):
@@ -134,7 +133,7 @@ def test_damage_is_named(read, edit, message, capfd):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_block_decoder_agrees_with_plain_splitting_and_with_htslib(tmp_path, seed):
+def test_vcf_and_bcf_agree_with_plain_splitting(tmp_path, seed):
     rng, alt = random.Random(seed), ",".join("A" + "C" * k for k in range(1, 12))
     forms = ["0/1", "1|0", "./.", "0", ".", "2|.", "9/9", "1", "10/2", "1|11", "10", "0/1:7", "1:7", ".:."]
     records = []
@@ -153,7 +152,7 @@ def test_the_block_decoder_agrees_with_plain_splitting_and_with_htslib(tmp_path,
 
 
 def test_long_contigs_and_leading_phase_marks(read):
-    study = read("1 5000000000 . A C . GT |1|0 /0/1 |1 0/0")
+    study = read("1 5000000000 . A C . GT |1|0 /0/1 |1 0/0", edit=lambda text: text.replace("v4.2", "v4.4"))
     assert study.markers["pos"].to_list() == [5 * 10**9] and calls(study) == [[[1, 0], [0, 1], [1, -2], [0, 0]]]
 
 
@@ -188,20 +187,24 @@ def test_an_index_changes_nothing(tmp_path, name, flag):
     path = save(tmp_path / name)
     regions = ["1", "2:16384-90000", "2:16385-32768", "1:300000-", ["2:1-9000", "1:3000-9000", "1:50000-61000"]]
     few = {key: values[:8] for key, values in data.sheet().items()}
-    plain = [ra.read_study(path, few, region=region) for region in regions]
+    plain = [ra.read_study(path, few, region=region, kinship=False) for region in regions]
     tool("bcftools", "index", flag, path)
     for region, expected in zip(regions, plain, strict=True):
-        study = ra.read_study(path, few, region=region)
+        study = ra.read_study(path, few, region=region, kinship=False)
         assert study.markers.equals(expected.markers) and calls(study) == calls(expected)
-        assert study.audit["summary"] == expected.audit["summary"] and len(study.audit["warnings"]) == 2
+        assert study.audit["summary"] == expected.audit["summary"] and len(study.audit["warnings"]) == 1
+        assert study.audit["genotypes"]["contigs"] == ["1", "2"]
 
     data.pos[150:] = [pos + 10**6 for pos in data.pos[150:]]
     save(path)
-    study = ra.read_study(path, data.sheet(), region="2:1000000-")
+    study = ra.read_study(path, data.sheet(), region="2:1000000-", kinship=False)
     assert (
         study.markers.height == 50
         and f"{name}.{'tbi' if flag == '-t' else 'csi'}: is stale" in study.audit["warnings"][0]
     )
+    for index in tmp_path.glob(f"{name}.*i"):
+        index.touch()
+    assert ra.read_study(path, data.sheet(), region="2:1000000-", kinship=False).markers.equals(study.markers)
 
 
 @needs("bcftools")
@@ -214,9 +217,12 @@ def test_damage_under_an_index_is_not_a_shorter_region(tmp_path, kind):
     damaged = bytearray(path.read_bytes())
     damaged[len(damaged) * 2 // 5] ^= 255
     write(path, bytes(damaged))
+    (tmp_path / f"x.{kind}.csi").touch()
     for region in ("1", "1:5000-190000"):
-        with pytest.raises(ra.InputError, match=r"csi.*corrupt|corrupt.*csi"):
+        with pytest.raises(ra.InputError, match="corrupt"):
             ra.read_study(path, data.sheet(), region=region)
+    beyond = ra.read_study(path, data.sheet(), region="2")
+    assert beyond.markers.height == 200 and beyond.genome is None and "Only the regions" in beyond.audit["warnings"][0]
 
 
 @needs("tabix")
@@ -227,5 +233,5 @@ def test_a_bad_record_under_an_index(tmp_path, fault):
     lines[12] = lines[12].split("\tGT")[0] + fault
     path = write(tmp_path / "x.vcf.gz", bgzf("".join(lines).encode()))
     tool("tabix", path)
-    with pytest.raises(ra.InputError, match="at 1:7000: the line has"):
+    with pytest.raises(ra.InputError, match="line 13: has"):
         ra.read_study(path, data.sheet(), region="1")

@@ -69,7 +69,7 @@ def test_a_planted_haplotype_is_found_without_a_model(method, kind):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("call", [-1, 0])
-def test_markers_without_information_score_zero(method, call):
-    result = ra.scan(np.full((3, 120, 2), call), [10, 20, 30], Y, method=method, permutations=50)
-    np.testing.assert_allclose(result.table["lod"], 0, atol=1e-9)
-    assert result.p_value == 1
+def test_markers_without_information_are_refused(method, call):
+    g = np.full((3, 120, 2), call)
+    with pytest.raises(ra.InputError, match="no marker is left"):
+        ra.scan(g, [10, 20, 30], Y, method=method, permutations=50)

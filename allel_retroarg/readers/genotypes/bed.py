@@ -72,7 +72,7 @@ class BedFile(GenotypeFile):
         if (size := bed.stat().st_size) != 3 + rows * row_bytes:
             raise InputError(
                 f"{bed}: has {size:,} bytes, but the {variants.height:,} markers of {bim.name} and the {people:,} "
-                f"people of {fam.name} need {3 + rows * row_bytes:,}. One of the files is cut short or from another "
+                f"samples of {fam.name} need {3 + rows * row_bytes:,}. One of the files is cut short or from another "
                 "set: copy all three again."
             )
         if width % 4:  # a list that is a line or two short fits the same size, and shifts every later name

@@ -1,6 +1,6 @@
-"""Genotypes in named arrays: a VCF Zarr store, or scikit-allel's callset in memory, Zarr or HDF5."""
+"""Genotypes in named arrays: a VCF Zarr store, or scikit-allel's callset in memory or in a file, or a bare array."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -8,21 +8,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from allel_retroarg.errors import InputError, RetroargError, require
+from allel_retroarg.errors import InputError, RetroargError
 from allel_retroarg.model.contigs import contig_key
-from allel_retroarg.model.genotypes import MISSING, ArraySource, Calls, pairs, unpair
+from allel_retroarg.model.genotypes import ABSENT, MISSING, ArraySource, Calls, pairs, unpair
 from allel_retroarg.qc.tally import BlockTally, tally_calls
+from allel_retroarg.readers.genotypes.containers import check_chunks, open_arrays
+from allel_retroarg.readers.genotypes.dosage import DOSAGE_FIELDS, QUALITY_KEYS, TYPED, field_dosage, with_dosage
 from allel_retroarg.readers.genotypes.store import (
     FAILED_FILTER,
+    PASSING,
+    PHASE_SETS,
     GenotypeFile,
     Part,
     Request,
     Store,
     block_rows,
+    has_values,
 )
-from allel_retroarg.readers.genotypes.zarr_chunks import check_chunks
+from allel_retroarg.readers.paths import natural
 from allel_retroarg.readers.sheets.sheet import People
 
+_ROWS = 1000
 UNPLACED = "unplaced"
 _VCF_ZARR = ["call_genotype", "sample_id", "variant_contig", "variant_position", "contig_id"]
 _CALLSET = ["calldata/GT", "samples", "variants/CHROM", "variants/POS"]
@@ -43,34 +49,49 @@ def _texts(values: np.ndarray) -> pl.Series:
     return pl.Series(cells if not cells or isinstance(cells[0], str | bytes) else list(map(str, cells))).cast(pl.String)
 
 
+def open_callsets(source: Any) -> list["ArrayFile"]:
+    """From a path or a mapping. scikit-allel's users often keep a group for each contig, with the samples above."""
+    name, paths = (str(source), [source]) if isinstance(source, Path) else ("the callset", [])
+    with _decoding(name):
+        root = open_arrays(source) if paths else source
+        if "call_genotype" in root or "calldata/GT" in root:
+            return [ArrayFile(root, name, paths)]
+        groups = [key for key in sorted(root, key=natural) if hasattr(root[key], "keys") and "calldata" in root[key]]
+        files = [
+            ArrayFile(root[key], f"{name}/{key}", paths[: k == 0], key, root.get("samples"))
+            for k, key in enumerate(groups)
+        ]
+        return files or [ArrayFile(root, name, paths)]
+
+
 class ArrayFile(GenotypeFile):
-    def __init__(self, source: Any) -> None:
-        self.name, self.paths = (str(source), [source]) if isinstance(source, Path) else ("the callset", [])
+    """A group of arrays. `chrom` and `samples` stand in for arrays that a contig's own group may lack."""
+
+    def __init__(
+        self, arrays: Any, name: str, paths: list[Path], chrom: str | None = None, samples: Any = None
+    ) -> None:
+        self.name, self.paths, self._arrays, self._chrom = name, paths, arrays, chrom
         self._warnings: list[str] = []
-        with _decoding(self.name):
-            if isinstance(source, Path):
-                zarr = require("zarr", "zarr", f"{source}: reading a Zarr store")
-                if not any((source / name).exists() for name in (".zgroup", "zarr.json")):
-                    raise InputError(f"{source}: is a folder, but not a whole Zarr store. Name a genotype file.")
-                source = zarr.open_group(source.absolute(), mode="r", use_consolidated=False)
-            self._arrays = source
-            self._is_callset = "call_genotype" not in source and any(key in source for key in _CALLSET)
-            self.format = "scikit-allel callset" if self._is_callset else "VCF Zarr"
-            if absent := [key for key in (_CALLSET if self._is_callset else _VCF_ZARR) if key not in source]:
-                raise InputError(f"{self.name}: lacks {', '.join(absent)}. Make it again with these fields.")
-            names = _texts(self._get("samples" if self._is_callset else "sample_id")).to_list()
-            self.people = People(self.name, [""] * len(names), names)
-            self._prefix = "calldata/" if self._is_callset else "call_"
-            self.mask_fields = frozenset(field for field in ("GQ", "DP") if self._prefix + field in source)
-            self.contig_lengths = {}
-            if "contig_length" in source:
-                lengths = zip(_texts(self._get("contig_id")), self._get("contig_length").tolist(), strict=True)
-                self.contig_lengths = {name: length for name, length in lengths if length > 0}
+        self._is_callset = "call_genotype" not in arrays and any(key in arrays for key in _CALLSET)
+        self.format = "scikit-allel callset" if self._is_callset else "VCF Zarr"
+        needed = {"samples": samples is None, "variants/CHROM": chrom is None}
+        keys = [key for key in (_CALLSET if self._is_callset else _VCF_ZARR) if needed.get(key, True)]
+        if absent := [key for key in keys if key not in arrays]:
+            raise InputError(f"{name}: lacks {', '.join(absent)}. Make it again with these fields.")
+        ids = "samples" if self._is_callset else "sample_id"
+        names = _texts(self._get(ids) if ids in arrays else np.asarray(samples[:])).to_list()
+        self.people = People(name, [""] * len(names), names)
+        self._call, self._variant = ("calldata/", "variants/") if self._is_callset else ("call_", "variant_")
+        self.mask_fields = frozenset(field for field in ("GQ", "DP") if self._call + field in arrays)
+        self.contig_lengths = {}
+        if "contig_length" in arrays:
+            lengths = zip(_texts(self._get("contig_id")), self._get("contig_length").tolist(), strict=True)
+            self.contig_lengths = {name: length for name, length in lengths if length > 0}
 
     def _array(self, key: str) -> Any:
         seldom_zero = key in ("call_genotype", "variant_position", "calldata/GT", "variants/POS")
         array = self._arrays[key]
-        if self.paths and not check_chunks(self.paths[0] / key, array, seldom_zero=seldom_zero) and seldom_zero:
+        if self.paths and not check_chunks(array, seldom_zero=seldom_zero) and seldom_zero:
             self._warnings.append(f"{self.name}: some chunks of {key} are absent, and are read as 0. Is it whole?")
         return array
 
@@ -88,9 +109,14 @@ class ArrayFile(GenotypeFile):
                 )
             phased: Any = None
             if "call_genotype_phased" in self._arrays:
-                local = request.options.phased is None and any(f"call_{f}" in self._arrays for f in ("PS", "PID"))
+                local = request.options.phased is None and self._has_phase_sets()
                 phased = False if local else self._array("call_genotype_phased")
-            masks = [(self._array(self._prefix + field), least) for field, least in request.options.masks.items()]
+            masks = [(self._array(self._call + field), least) for field, least in request.options.masks.items()]
+            field = next((field for field in DOSAGE_FIELDS if self._call + field in self._arrays), None)
+            dosage = (field, self._array(self._call + field)) if field else None
+            key = next((key for key in QUALITY_KEYS if self._variant + key in self._arrays), None)
+            if key:
+                variants = variants.with_columns(quality=pl.Series(self._quality(key), nan_to_null=True))
         request.warnings.extend(self._warnings)
         variants = variants.with_columns(
             id=pl.when(~pl.col("id").is_in([".", ""])).then("id"),
@@ -98,8 +124,21 @@ class ArrayFile(GenotypeFile):
             reason=pl.when(pl.Series(failed & (not request.options.keep_filtered))).then(pl.lit(FAILED_FILTER)),
         )
         source = ArraySource(genotypes, phased=phased, haplotypes=True)
-        store = ArrayStore(self.name, source, masks, padded_rows(variants["chrom"]) if self._is_callset else None)
-        return Part(self.name, variants, store, request.people)
+        padded = padded_rows(variants["chrom"]) if self._is_callset else None
+        store = ArrayStore(self.name, source, padded, masks, dosage)
+        return Part(self.name, variants, store, request.people, dosage=field, quality=key)
+
+    def _has_phase_sets(self) -> bool:
+        arrays = [self._arrays[f"call_{field}"] for field in PHASE_SETS if f"call_{field}" in self._arrays]
+        starts = ((array, at) for array in arrays for at in range(0, array.shape[0], _ROWS))
+        return any(has_values(np.asarray(array[at : at + _ROWS])) for array, at in starts)
+
+    def _quality(self, key: str) -> np.ndarray:
+        values = self._get(self._variant + key).astype(np.float32)
+        quality = np.fmax.reduce(values.reshape(len(values), -1), axis=1)
+        for flag in (flag for flag in TYPED if self._variant + flag in self._arrays):
+            quality[self._get(self._variant + flag).astype(bool)] = 1
+        return quality
 
     def _frame(self, chrom: pl.Series, pos: str, ids: str, alleles: list[np.ndarray]) -> pl.DataFrame:
         """Alleles come as columns, padded with empty text. Without them, they are named by their numbers."""
@@ -115,17 +154,18 @@ class ArrayFile(GenotypeFile):
         alleles = list(self._get("variant_allele").T) if "variant_allele" in self._arrays else []
         failed: Any = np.zeros(len(chrom), bool)
         if "variant_filter" in self._arrays:
-            failed = self._get("variant_filter")[:, (_texts(self._get("filter_id")) != "PASS").to_numpy()].any(axis=1)
+            failed = self._get("variant_filter")[:, ~np.isin(_texts(self._get("filter_id")), [*PASSING])].any(axis=1)
         return self._frame(chrom, "variant_position", "variant_id", alleles), failed
 
     def _callset_variants(self) -> tuple[pl.DataFrame, np.ndarray]:
-        arrays, chrom, alleles = self._arrays, _texts(self._get("variants/CHROM")), []
+        arrays, count, alleles = self._arrays, self._arrays["variants/POS"].shape[0], []
+        chrom = _texts(self._get("variants/CHROM") if "variants/CHROM" in arrays else np.full(count, self._chrom))
         if "variants/REF" in arrays and "variants/ALT" in arrays:
             alleles = [self._get("variants/REF"), *self._get("variants/ALT").reshape(len(chrom), -1).T]
         keys = [f"variants/{key}" for key in arrays["variants"]] if "variants" in arrays else list(arrays)
         filters = [key for key in keys if key.startswith("variants/FILTER_") and key != "variants/FILTER_PASS"]
         failed = np.zeros(len(chrom), bool)
-        for key in filters:
+        for key in (key for key in filters if key.removeprefix("variants/FILTER_") not in PASSING):
             failed |= self._get(key)
         # FILTER_PASS is also false for ".", so it decides only where nothing better does and some record passes.
         if not filters and "variants/FILTER_PASS" in arrays and (passed := self._get("variants/FILTER_PASS")).any():
@@ -150,7 +190,7 @@ class BareArray(GenotypeFile):
     def load(self, request: Request) -> Part:
         variants = self._variants
         padded = variants["sex_linked"].to_numpy() if "sex_linked" in variants else padded_rows(variants["chrom"])
-        return Part(self.name, variants, ArrayStore(self.name, self._source, [], padded), request.people)
+        return Part(self.name, variants, ArrayStore(self.name, self._source, padded), request.people)
 
 
 class UnplacedArray(BareArray):
@@ -168,12 +208,20 @@ class UnplacedArray(BareArray):
 
 
 class ArrayStore(Store):
+    """`padded` marks the rows in which -1 pads a haploid call. `masks` pairs arrays with their least values, and
+    `dosage` is a field with its array."""
+
     def __init__(
-        self, name: str, source: ArraySource, masks: list[tuple[Any, float]], padded: np.ndarray | None
+        self,
+        name: str,
+        source: ArraySource,
+        padded: np.ndarray | None,
+        masks: Sequence[tuple[Any, float]] = (),
+        dosage: tuple[str, Any] | None = None,
     ) -> None:
-        self._name, self._source, self._masks = name, source, masks
+        self._name, self._source, self._masks, self._dosage = name, source, masks, dosage
         self._padded = padded if padded is not None and padded.any() else None
-        self.window = source.chunk_rows or block_rows(source.shape[1])  # a chunk is unpacked whole, so read whole
+        self.window = max(source.chunk_rows, block_rows(source.shape[1]) // source.chunk_rows * source.chunk_rows)
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> Calls:
         return self._read(rows, columns)[0]
@@ -193,11 +241,16 @@ class ArrayStore(Store):
         with _decoding(self._name):
             padded = slice(0) if self._padded is None else self._padded[start:stop]
             calls, half = self._source.read_with_half_calls(start, stop, padded)
-            cells, masked = choose(pairs(calls.alleles)), 0
+            cells, masked, dosage = choose(pairs(calls.alleles)), 0, None
+            if self._dosage:
+                values = np.atleast_3d(choose(np.asarray(self._dosage[1][start:stop], np.float32)))
+                dosage = field_dosage(self._dosage[0], values[..., :3], cells >> 8 == ABSENT)
+            if dosage is not None:
+                dosage[unpair(cells).max(axis=(1, 2)) > 1] = np.nan
             for array, least in self._masks:
                 values = choose(np.asarray(array[start:stop]))
-                low = (values >= 0) & (values < least) & (cells != MISSING)
-                masked += int(low.sum())
-                cells[low] = MISSING
-        phased = None if calls.phased is None else choose(calls.phased)
-        return Calls(unpair(cells), phased), int(np.count_nonzero(choose(half))), masked
+                low = (values >= 0) & (values < least)
+                masked += int((low & (cells != MISSING)).sum())
+                cells[low], dosage = MISSING, None if dosage is None else np.where(low, np.nan, dosage)
+        calls = Calls(unpair(cells), None if calls.phased is None else choose(calls.phased))
+        return calls if dosage is None else with_dosage(calls, dosage), int(np.count_nonzero(choose(half))), masked

@@ -9,9 +9,9 @@ import polars as pl
 from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.model.genotypes import MISSING, MOST_ALLELES, tidy_calls
 from allel_retroarg.readers.genotypes.bed import fam_people, plink_variants
-from allel_retroarg.readers.genotypes.bgzf import open_bytes
 from allel_retroarg.readers.genotypes.spool import Spool
 from allel_retroarg.readers.genotypes.store import GenotypeFile, Part, Request
+from allel_retroarg.readers.genotypes.vcf_checks import open_bytes
 from allel_retroarg.readers.sheets.table import fam_table
 from allel_retroarg.readers.text import read_text, reading, require_width, split_blanks
 
@@ -32,6 +32,12 @@ class _Spellings(dict[bytes, int]):
             raise LimitError(f"A .ped may spell its alleles in {_NO_CALL:,} ways at most. Convert it with PLINK.")
         self[text] = len(self)
         return self[text]
+
+
+def _clear_dashes(codes: np.ndarray) -> None:
+    """Illumina's `- -` is no call, unless a heterozygote shows that the marker has `-` as the allele of a deletion."""
+    dashes = codes == ord("-")
+    codes[dashes & (dashes[:, ::2] == dashes[:, 1::2]).all(axis=1, keepdims=True)] = _NO_CALL
 
 
 class PedFile(GenotypeFile):
@@ -79,6 +85,7 @@ class PedFile(GenotypeFile):
                     scratch.readinto(cells.data)
                 for first in range(0, stripe.shape[1], spool.window):
                     block = np.ascontiguousarray(stripe[:, first : first + spool.window].T).view(np.uint16)
+                    _clear_dashes(block)
                     indices, found = self._number_alleles(block)
                     calls, half = tidy_calls(indices.reshape(len(block), people, 2))
                     spool.append(calls)
@@ -94,8 +101,10 @@ class PedFile(GenotypeFile):
         if len(text) == 4 * markers - 1 and not text[1::2].strip() and len(text[::2].split()) == 1:
             return spellings.by_letter.take(np.frombuffer(text[::2], np.uint8))
         cells = text.split()
-        if len(cells) == markers and set(map(len, cells)) == {2} and not b"".join(cells).strip(b"ACGTIDBN01234"):
+        if len(cells) == markers and set(map(len, cells)) == {2} and not b"".join(cells).strip(b"ACGTIDBN01234-."):
             return spellings.by_letter.take(np.frombuffer(b"".join(cells), np.uint8))  # two letters to a call, as in AG
+        if len(cells) < 2 * markers and not b"".join(cells).strip(b"ACGTIDBN01234-."):  # a missing call may be one word
+            cells = [allele for cell in cells for allele in ([b"0"] * 2 if cell in (b"--", b"00") else [cell])]
         if len(cells) != 2 * markers:
             raise InputError(
                 f"{self.name}, line {line}: has {len(cells):,} alleles after its six columns, but "

@@ -1,9 +1,12 @@
-"""PLINK 2's .pgen, with its phase and its multi-allelic markers, through pgenlib."""
+"""PLINK 2's .pgen, with its phase, its dosages and its multi-allelic markers, through pgenlib."""
 
 import os
 import re
+import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +17,10 @@ from allel_retroarg.errors import InputError, require
 from allel_retroarg.model.genotypes import MOST_ALLELES, Calls, pairs, tidy_calls, unpair
 from allel_retroarg.qc.tally import BlockTally, tally_copies
 from allel_retroarg.readers.genotypes.bed import plink_variants, read_bim
+from allel_retroarg.readers.genotypes.dosage import QUALITY_KEYS, TYPED, with_dosage
 from allel_retroarg.readers.genotypes.store import (
     FAILED_FILTER,
+    PASSING,
     TOO_MANY_ALLELES,
     GenotypeFile,
     Handle,
@@ -25,6 +30,7 @@ from allel_retroarg.readers.genotypes.store import (
     block_rows,
     copies_to_calls,
 )
+from allel_retroarg.readers.genotypes.vcf_checks import declared_contigs
 from allel_retroarg.readers.sheets.sheet import People
 from allel_retroarg.readers.sheets.table import Table, fam_table, split_table
 from allel_retroarg.readers.text import read_text, reading, require_width, split_blanks
@@ -45,31 +51,37 @@ def _read_psam(path: Path) -> tuple[Table, People]:
         table = Table(table.name, table.rows[at + 1 :], table.lines[at + 1 :], " ", header)
     header = table.header or []
     if "IID" not in header[:2] or not table.rows:
-        raise InputError(f"{path}: lists no people under the heading IID. Copy or export it again.")
+        raise InputError(f"{path}: lists no samples under the heading IID. Copy or export it again.")
     place = header.index("IID")
     for line, row in zip(table.lines, table.rows, strict=True):
         if len(row) < len(header):
             raise InputError(f"{path}, line {line}: has fewer columns than the header. Copy or export it again.")
-    return table, People(
-        table.name, [row[0] if place else "" for row in table.rows], [row[place] for row in table.rows]
-    )
+    if "SID" in header:  # which tells apart the samples of one individual
+        at, counts = header.index("SID"), Counter(tuple(row[: place + 1]) for row in table.rows)
+        for row in table.rows:
+            row[place] += f"_{row[at]}" * (counts[tuple(row[: place + 1])] > 1 and row[at] != "0")
+        for row in (header, *table.rows):
+            del row[at]
+    families = [row[0] if place else "" for row in table.rows]
+    return table, People(table.name, families, [row[place] for row in table.rows])
 
 
 def _pvar_text(path: Path) -> str:
     if path.suffix != ".zst":
         return read_text(path)
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
     try:
-        with reading(path):  # Polars unpacks Zstandard, for which Python has nothing before 3.14
-            lines = pl.read_csv(path.read_bytes(), has_header=False, separator="\x01", quote_char=None)
-    except pl.exceptions.PolarsError as error:
+        with reading(path), zstd.open(path, "rt", encoding="utf-8", errors="replace") as file:
+            return str(file.read())
+    except zstd.ZstdError as error:
         raise InputError(f"{path}: is cut short or corrupt. Copy or export it again.") from error
-    return lines.to_series().str.join("\n").item()
 
 
-def _read_pvar(path: Path, text: str, keep_filtered: bool) -> pl.DataFrame:
+def _read_pvar(path: Path, text: str, keep_filtered: bool) -> tuple[pl.DataFrame, str | None]:
+    """The marker table, and the key of INFO that gave its quality."""
     header = re.search(r"^#(CHROM\s.*)\n", text, re.MULTILINE)
     if header is None:
-        return read_bim(path)
+        return read_bim(path), None
     place = {name: str(k) for k, name in enumerate(header[1].split())}
     if not {"POS", "ID", "REF", "ALT"} <= set(place):
         raise InputError(f"{path}: its header lacks one of POS, ID, REF and ALT. Export it again.")
@@ -79,10 +91,18 @@ def _read_pvar(path: Path, text: str, keep_filtered: bool) -> pl.DataFrame:
     variants = variants.with_columns(
         alleles=frame[place["REF"]] + "\t" + frame[place["ALT"]].str.replace_all(",", "\t")
     )
-    failed = ~frame[place["FILTER"]].is_in(["PASS", "."]) if "FILTER" in place and not keep_filtered else False
+    filters, info = (
+        frame[place[name]] if name in place else pl.Series([""] * frame.height) for name in ("FILTER", "INFO")
+    )
+    failed = ~filters.str.split(";").list.eval(pl.element().is_in(list(PASSING))).list.all() & (not keep_filtered)
+    key = next((key for key in QUALITY_KEYS if info.str.contains(f"(^|;){key}=").any()), None)
+    if key:
+        quality = info.str.extract(f"(?:^|;){key}=([^;]*)").str.split(",").cast(pl.List(pl.Float32), strict=False)
+        typed = (filters + ";" + info).str.contains(f"(^|;)({'|'.join(TYPED)})(;|$)")
+        variants = variants.with_columns(quality=pl.when(typed).then(1.0).otherwise(quality.list.max()))
     too_many = pl.col("alleles").str.count_matches("\t") >= MOST_ALLELES
     reason = pl.when(failed).then(pl.lit(FAILED_FILTER)).when(too_many).then(pl.lit(TOO_MANY_ALLELES))
-    return variants.with_columns(reason=reason)
+    return variants.with_columns(reason=reason), key
 
 
 class PgenFile(GenotypeFile):
@@ -96,14 +116,13 @@ class PgenFile(GenotypeFile):
             path.stat()
         self.table, self.people = _read_psam(self.paths[2])
         self._text = _pvar_text(self.paths[1])
-        lengths = re.findall(r"##contig=<ID=([^,>]+)[^>\n]*,length=([0-9]{1,15})\b", self._text)
-        self.contig_lengths = {name: int(length) for name, length in lengths}
+        self.contig_lengths, self.autosomes = declared_contigs(self._text.partition("#CHROM")[0])
 
     def load(self, request: Request) -> Part:
-        variants = _read_pvar(self.paths[1], self._text, request.options.keep_filtered)
+        variants, quality = _read_pvar(self.paths[1], self._text, request.options.keep_filtered)
         counts = variants["alleles"].str.count_matches("\t").to_numpy() + 1
         store = PgenStore(self.paths[0].absolute(), len(self.people.ids), counts)
-        return Part(self.name, variants, store, request.people)
+        return Part(self.name, variants, store, request.people, dosage="the .pgen", quality=quality)
 
 
 def _open(path: Path, people: int, markers: int, many: np.ndarray, counts: np.ndarray) -> Any:
@@ -122,11 +141,26 @@ class PgenStore(Store):
         self.window, self._path, self._people = block_rows(people), path, people
         self._many = np.flatnonzero(allele_counts > 2)
         self._file = Handle(_open, path, people, len(allele_counts), self._many, allele_counts[self._many])
+        with path.open("rb") as file:
+            start = file.read(12).ljust(12)
+        # By the specification, dosages need one of two fixed-width modes, or record types of 8 bits.
+        self._may_have_dosage = start[2] in (3, 4) or (start[2] >= 0x10 and 4 <= start[11] & 15 < 8) or start[2] >= 0x20
         with self._reader() as reader:
             self._has_phase = bool(reader.hardcall_phase_present())
             reader.read(len(allele_counts) - 1, np.empty(people, np.int8))  # a cut shows here, whatever the region
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> Calls:
+        calls = self._calls(rows, columns)
+        if not self._may_have_dosage:
+            return calls
+        two = ~np.isin(rows, self._many)
+        dosage, found = (np.full((count, self._people), np.nan, np.float32) for count in (len(rows), two.sum()))
+        with self._reader() as reader:
+            reader.read_dosages_list(rows[two].astype(np.uint32), found)
+        dosage[two] = np.where(found < 0, np.nan, found)
+        return with_dosage(calls, self._choose(dosage, columns))
+
+    def _calls(self, rows: np.ndarray, columns: np.ndarray) -> Calls:
         if self._is_plain(rows):
             return copies_to_calls(self._copies(rows, columns))
         alleles, phased = np.empty((len(rows), 2 * self._people), np.int32), np.empty((len(rows), self._people), bool)
@@ -136,7 +170,8 @@ class PgenStore(Store):
         return tidy_calls(unpair(self._choose(cells, columns)), self._choose(phased, columns))[0]
 
     def tally(self, rows: np.ndarray, columns: np.ndarray) -> BlockTally:
-        return tally_copies(self._copies(rows, columns)) if self._is_plain(rows) else super().tally(rows, columns)
+        plain = self._is_plain(rows) and not self._may_have_dosage
+        return tally_copies(self._copies(rows, columns)) if plain else super().tally(rows, columns)
 
     def _is_plain(self, rows: np.ndarray) -> bool:
         first, last = np.searchsorted(self._many, [rows[0], rows[-1] + 1])

@@ -11,19 +11,23 @@ from typing import Any
 import numpy as np
 
 from allel_retroarg.errors import InputError, OutputError
-from allel_retroarg.model.genotypes import ABSENT, Calls, pairs, unpair
+from allel_retroarg.model.genotypes import ABSENT, Calls
 from allel_retroarg.readers.genotypes.store import Store, block_rows
+
+_STEPS, _NO_DOSAGE = 30_000, 2**16 - 1  # for a copy: four decimals are kept
 
 
 class Spool(Store):
     """Blocks of `window` rows, each row as bit planes: two for two alleles, and one more for phase.
+
+    Dosages follow in each row, as 16-bit numbers.
 
     The folder goes when this object does; copies made by pickling leave it alone.
     """
 
     def __init__(self, people: int, work_dir: Path | None) -> None:
         self.window, self._people = block_rows(people), people
-        self._blocks: list[tuple[int, int, bool]] = []  # offset, planes, phased
+        self._blocks: list[tuple[int, int, bool, bool]] = []  # offset, planes, phased, with dosages
         self.folder = Path(work_dir or tempfile.gettempdir()).absolute()
         with self.writing():
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -50,15 +54,17 @@ class Spool(Store):
         packed = [np.packbits(codes & (1 << plane), axis=1) for plane in range(planes)]
         if calls.phased is not None:
             packed.append(np.packbits(calls.phased, axis=1))
+        if calls.dosage is not None:
+            packed.append(np.nan_to_num(np.rint(calls.dosage * _STEPS), nan=_NO_DOSAGE).astype("<u2").view(np.uint8))
         with self.writing(), (self.folder / "calls").open("ab") as file:
-            self._blocks.append((file.tell(), planes, calls.phased is not None))
+            self._blocks.append((file.tell(), planes, calls.phased is not None, calls.dosage is not None))
             file.write(np.hstack(packed).data)
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> Calls:
-        offset, planes, has_phase = map(int, self._blocks[rows[0] // self.window])
+        offset, planes, has_phase, has_dosage = map(int, self._blocks[rows[0] // self.window])
         people, rows = self._people, rows % self.window
         plane_bytes = -(-2 * people // 8)
-        row_bytes = planes * plane_bytes + has_phase * -(-people // 8)
+        row_bytes = planes * plane_bytes + has_phase * -(-people // 8) + has_dosage * 2 * people
         first, count = int(rows[0]), int(rows[-1] - rows[0]) + 1
         try:
             data = np.fromfile(self.folder / "calls", np.uint8, count * row_bytes, offset=offset + first * row_bytes)
@@ -75,6 +81,8 @@ class Spool(Store):
         codes -= np.uint8(-ABSENT)
         alleles = codes.view(np.int8).reshape(len(rows), people, 2)
         phased = np.unpackbits(data[:, planes * plane_bytes :], axis=1, count=people).view(bool) if has_phase else None
-        if np.array_equal(columns, np.arange(people)):
-            return Calls(alleles, phased)
-        return Calls(unpair(pairs(alleles).take(columns, 1)), None if phased is None else phased.take(columns, 1))
+        dosage = None
+        if has_dosage:
+            steps = np.ascontiguousarray(data[:, -2 * people :]).view("<u2")
+            dosage = np.where(steps == _NO_DOSAGE, np.float32("nan"), steps / np.float32(_STEPS))
+        return Calls(alleles, phased, dosage).take(columns)

@@ -19,12 +19,20 @@ from allel_retroarg.readers.sheets.sheet import People
 from allel_retroarg.readers.sheets.table import Table
 
 BLOCK_CALLS = 2**19  # calls handled at a time: few enough to stay in the processor's cache
+PASSING = frozenset(["", ".", "PASS", "GENOTYPED", "GENOTYPED_ONLY"])  # Minimac3 marks typed markers in FILTER
+PHASE_SETS = frozenset(["PS", "PSL", "PID"])
 FAILED_FILTER = "failed FILTER"
 TOO_MANY_ALLELES = f"more than {MOST_ALLELES} alleles"
 
 
 def block_rows(people: int) -> int:
     return max(BLOCK_CALLS // max(people, 1), 1)
+
+
+def has_values(values: np.ndarray) -> bool:
+    """Whether a FORMAT field is given for any call."""
+    given = values >= 0 if values.dtype.kind in "if" else np.char.strip(np.array(values.tolist(), str), ".,") != ""
+    return bool(given.any())
 
 
 def copies_to_calls(copies: np.ndarray) -> Calls:
