@@ -1,5 +1,6 @@
 """The `retroarg` command: its subcommands, and how a failure reaches the user."""
 
+import gc
 import logging
 import os
 import signal
@@ -107,6 +108,7 @@ def main() -> None:
     """The console script."""
     # Parallelism is ours, above the kernels; BLAS would otherwise start a thread a core as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # at the usual 700, a tenth of a small scan goes on searching imported modules for cycles
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's time limit acts as Ctrl-C
     with ExitStack() as cleanup:
         with suppress(OSError):  # all temporary files go in one folder, so that none depends on Python's own exit

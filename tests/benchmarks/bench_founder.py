@@ -3,21 +3,17 @@
 With `large`, the peers run all 999 permutations. Otherwise they run 0 and 20, and the rest is extrapolated.
 """
 
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 from bed_reader import to_bed
 
 from tests.benchmarks.bench_genome import scan, timed
-from tests.support import ROOT
 
 HAPLO_STATS = """
 suppressMessages(library(haplo.stats))
@@ -70,17 +66,8 @@ def write(study, prefix):
     return prefix
 
 
-def example(folder):
-    inputs = [ROOT / "data/example.vcf.gz", "--pheno", ROOT / "data/example.pheno.tsv"]
-    options = ["--map", ROOT / "data/example.map.gz", "--out", f"{folder}/example"]
-    return timed([shutil.which("retroarg", path=Path(sys.executable).parent), "scan", *inputs, *options])[0]
-
-
 def measure(large=False):
     with tempfile.TemporaryDirectory() as folder:
-        with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=f"{folder}/cache"):
-            yield "The README's scan, the first time (compiling)", example(folder), None, None
-            yield "The README's scan, after that", min(example(folder) for _ in range(3)), None, None
         from tests.verification import designs
 
         studies = [designs.scenario("rare", seed) for seed in range(1001, 1011)]

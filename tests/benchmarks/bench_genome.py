@@ -1,7 +1,7 @@
 """Whole commands on array-like genomes, beside PLINK 1.9's single-marker permutation test.
 
-    python -m tests.benchmarks.bench_genome            # 1,000 people by 24,000 SNPs
-    python -m tests.benchmarks.bench_genome --large    # also ten times either, and 2,000 by 500,000
+    python -m tests.benchmarks.bench_genome            # the README's scan, and 1,000 samples by 24,000 SNPs
+    python -m tests.benchmarks.bench_genome --large    # also 2,000 by 500,000, and up to 100,000 samples
 
 The genotypes have real LD: every 3 Mb is a new draw of 500 common sites of tests/data/kg_chr20, with its map, and
 each chromosome is a mosaic of that panel's. One untyped variant affects the trait, so a run includes a fine pass.
@@ -16,12 +16,14 @@ import tempfile
 import time
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
-from tests.support import KG
+from tests.support import KG, ROOT
 
 TILE_BP, TILE_MARKERS, PIECE_CM = 3_000_000, 500, 1.0
+LARGE = [(2000, 500_000, 22), (10_000, 24_000, 1), (100_000, 4000, 1)]  # samples, markers, contigs
 RETROARG = [sys.executable, "-c", "from allel_retroarg.cli.main import main; main()"]
 
 
@@ -99,29 +101,46 @@ def plink(prefix, repeats=3):
     )
 
 
+def write_traits(prefix, count):
+    """A sheet of the .fam's status and of copies with a tenth of their values shuffled, so that each has its peak."""
+    rng, rows = np.random.default_rng(1), np.loadtxt(f"{prefix}.fam", str)
+    status = rows[:, 5]
+    traits = [np.where(rng.random(len(status)) < 0.1 * (k > 0), rng.permutation(status), status) for k in range(count)]
+    header = " ".join(["IID", *(f"t{k}" for k in range(count))])
+    np.savetxt(f"{prefix}.traits", np.column_stack([rows[:, 1], *traits]), "%s", header=header, comments="")
+    return ["--pheno", f"{prefix}.traits", *(f"--trait=t{k}" for k in range(count))]
+
+
+def example(folder):
+    """The README's scan."""
+    inputs = [ROOT / "data/example.vcf.gz", "--pheno", ROOT / "data/example.pheno.tsv"]
+    return timed([*RETROARG, "scan", *inputs, "--map", ROOT / "data/example.map.gz", "--out", f"{folder}/example"])[0]
+
+
 def measure(large=False):
     yield "retroarg --help", min(timed([*RETROARG, "--help"])[0] for _ in range(5)), None, None
-    if not KG.is_dir():
-        return
     with tempfile.TemporaryDirectory() as folder:
-        scan(write_genome(f"{folder}/warm", 200, 500))  # compiles the kernels
+        with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=f"{folder}/cache"):
+            yield "The README's scan, the first time (compiling)", example(folder), None, None
+            yield "The README's scan, after that", min(example(folder) for _ in range(3)), None, None
         base = write_genome(f"{folder}/base", 1000, 24_000)
-        peer = plink(base)
+        scan(base)  # compiles the kernels
+        peer, (alone, memory) = plink(base), min(scan(base) for _ in range(3))
+        yield f"retroarg scan, 1,000 x 24,000, two threads ({memory:.0f} MB)", alone, *peer
         for name, options, threads in (
-            ("two threads", [], 2),
             ("one thread", [], 1),
             ("two threads, no figures", ["--no-figures"], 2),
-            ("clod, two threads", ["--method", "clod"], 2),
+            ("two threads, no kinship", ["--no-kinship"], 2),
         ):
             seconds, memory = scan(base, *options, threads=threads)
             yield f"retroarg scan, 1,000 x 24,000, {name} ({memory:.0f} MB)", seconds, *peer
-        for people, markers, contigs in [(1000, 240_000, 10), (10_000, 24_000, 1), (2000, 500_000, 22)] * large:
+        each = (min(scan(base, *write_traits(base, 4))[0] for _ in range(2)) - alone) / 3
+        yield "Each further trait of four", each, "the first trait", alone
+        for people, markers, contigs in LARGE * large:
             prefix = write_genome(f"{folder}/large", people, markers, contigs)
-            peer = plink(prefix, repeats=1)
-            for threads in (2, 1) if markers == 240_000 else (2,):
-                seconds, memory = scan(prefix, threads=threads)
-                name = "two threads" if threads == 2 else "one thread"
-                yield f"retroarg scan, {people:,} x {markers:,}, {name} ({memory:.0f} MB)", seconds, *peer
+            seconds, memory = scan(prefix)
+            cost = f"{memory:.0f} MB; {seconds / people / markers / (alone / 24e6):.2f} of the first's time a genotype"
+            yield f"retroarg scan, {people:,} x {markers:,}, two threads ({cost})", seconds, *plink(prefix, repeats=1)
 
 
 if __name__ == "__main__":
@@ -129,6 +148,6 @@ if __name__ == "__main__":
     parser.add_argument("--large", action="store_true")
     for name, ours, peer, theirs in measure(parser.parse_args().large):
         print(
-            f"{name}: {ours:.2f} s" + (f"; {peer} {theirs:.2f} s, ratio {ours / theirs:.1f}" if peer else ""),
+            f"{name}: {ours:.2f} s" + (f"; {peer} {theirs:.2f} s, ratio {ours / theirs:.2f}" if peer else ""),
             flush=True,
         )

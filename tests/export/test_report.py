@@ -49,7 +49,7 @@ def test_the_page_has_every_part(report):
     for part in (
         "2 peaks are significant", "2,225,000 to 2,435,000", "Odds ratio 6.2 (95% interval 3.72 to 9.3)",
         "additive (probability 0.81)", "Founder haplotype", "Recombinants", "Shortlist to sequence",
-        "takes account of each sample's phenotype", "GENE17, GENE18, GENE19, GENE20", "λ of the scan 1.04",
+        "takes account of each sample's phenotype", "GENE17, GENE18, GENE19, GENE20", "1.04 for the scan",
         "touches the edge of the data", f"Trait {MARKUP}", "199 permutations of the phenotype",
     ):  # fmt: skip
         assert part in text
