@@ -12,6 +12,7 @@ from allel_retroarg.qc.groups import Groups
 from allel_retroarg.qc.markers import MarkerFilter, runs
 from allel_retroarg.qc.sex_chromosomes import (
     DIPLOID_ABOVE,
+    ERRORS_BELOW,
     FEMALE,
     HAPLOID_BELOW,
     MALE,
@@ -23,7 +24,6 @@ from allel_retroarg.qc.sex_chromosomes import (
 from allel_retroarg.qc.species import BUILDS
 from allel_retroarg.qc.tally import RawCalls, allele_counts, diversity
 
-_ERRORS_BELOW = 0.05  # of the heterozygous calls that are expected: so few may all be errors
 _MOST_DOUBTFUL = 0.1  # of the samples
 _PAR_SHARE, _PAR_EVIDENCE = 0.3, 3
 _MATTERS = 2.7  # χ² for p = 0.1
@@ -172,7 +172,7 @@ class SexCheck:
 
     def _sexes(self, rows: np.ndarray, long: bool, settled: bool, one_copy: int) -> tuple[np.ndarray, ...]:
         """Who is haploid, whose sex stays unknown, whose calls contradict what is stated, and who is homozygous."""
-        homozygous, low, not_high, coded, enough = self._count(rows, _ERRORS_BELOW, HAPLOID_BELOW, DIPLOID_ABOVE)
+        homozygous, low, not_high, coded, enough = self._count(rows, ERRORS_BELOW, HAPLOID_BELOW, DIPLOID_ABOVE)
         single, unknown, telling = self.stated == one_copy, self.stated == UNKNOWN, (enough & long) | settled
         haploid = coded | (single & ~(telling & ~not_high)) | (unknown & telling & low)
         odd = (single & ~haploid) | (~single & ~unknown & (coded | (telling & low & ~low.all())))

@@ -12,14 +12,15 @@ UNKNOWN, MALE, FEMALE = 0, 1, 2
 SEXES = {**dict.fromkeys(["1", "m", "male", "man"], MALE), **dict.fromkeys(["2", "f", "female", "woman"], FEMALE)}
 # Heterozygosity alone tells a sample's sex only over a stretch longer than a run of homozygosity or a PAR.
 TELLING_BP, TELLING_CALLS = 20e6, 30
-HAPLOID_BELOW, DIPLOID_ABOVE = 0.2, 0.6  # of the heterozygous calls that are expected
+ERRORS_BELOW, HAPLOID_BELOW, DIPLOID_ABOVE = 0.05, 0.2, 0.6  # of the heterozygous calls that are expected
 _MARKERS, _SAMPLES, _COMMON = 128, 1024, 0.1  # the most of each that are looked at, and the least diversity
 
 
 class Heterozygosity:
     """The heterozygous calls of evenly spaced samples, `people`, at evenly spaced common markers of each contig.
 
-    `hets` and `called` are uint8 (contigs, people); `diversity`, `span` and `end` are (contigs,).
+    `hets` and `called` are uint8 (contigs, people); `diversity`, `span`, `end` and `never` (heterozygous, but for
+    errors) are (contigs,).
     """
 
     def __init__(self, calls: RawCalls, markers: MarkerFilter, samples: int) -> None:
@@ -41,6 +42,7 @@ class Heterozygosity:
         self.end, start = np.zeros((2, len(sizes)), np.int64)
         self.end[contig], start[contig[::-1]] = pos, pos[::-1]
         self.span = self.end - start
+        self.never = self.hets.sum(axis=1) < ERRORS_BELOW * self.called.sum(axis=1) * self.diversity
 
     def by_sex(self, sexes: np.ndarray) -> np.ndarray:
         """For each contig, the sex that is hardly ever heterozygous on it while the other is; or UNKNOWN."""
@@ -68,7 +70,8 @@ class Heterozygosity:
         recessive allele. The others must be no more heterozygous than usual, unlike those in a block of few haplotypes.
         Inbreeding can still look the same over a short stretch, unless the other contigs show that it is rare.
         """
-        telling = np.flatnonzero(self.called.max(axis=1) * self.diversity >= TELLING_CALLS / 2)
+        enough = self.called.max(axis=1) * self.diversity >= TELLING_CALLS / 2
+        telling = np.flatnonzero(enough & ~self.never)
         hets, expected = self.hets[telling].astype(np.float32), self.called[telling] * self.diversity[telling, None]
         others = np.maximum(expected.sum(axis=0) - expected, 0)
         elsewhere = (hets.sum(axis=0) - hets + 1) / (others + 1)
@@ -94,7 +97,7 @@ class Heterozygosity:
         """Masks of the contigs that behave as Y or W, and as mitochondria: outbred samples are never heterozygous."""
         hets, expected = self.hets.sum(axis=1), self.called.sum(axis=1) * self.diversity
         outbred = hets.sum() - hets > 0.3 * (expected.sum() - expected) + TELLING_CALLS
-        never = outbred & (hets < 0.05 * expected) & (np.count_nonzero(self.called, axis=1) >= 10)
+        never = outbred & self.never & (np.count_nonzero(self.called, axis=1) >= 10)
         one_sex = never.copy()
         one_sex[never] = (self.called[never] < 0.2 * self.called[never].max(axis=1, keepdims=True)).mean(axis=1) > 0.15
         return one_sex, never & ~one_sex & (self.end <= LONGEST_MITOCHONDRION) & (expected >= TELLING_CALLS)

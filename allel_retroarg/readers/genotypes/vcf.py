@@ -39,6 +39,7 @@ LAST_BCF_POSITION = 2**31 - 1
 _TEXT = dict.fromkeys(["chrom", "id", "alleles", "reason"], pl.String)
 _SCHEMA = _TEXT | {"pos": pl.Int64, "row": pl.Int64, "quality": pl.Float32}
 _FRAME_ROWS = 2**14
+_THREADED_FROM = 2**20  # bytes
 
 
 class _UnusableIndexError(Exception):
@@ -116,6 +117,8 @@ class VcfFile(GenotypeFile):
         cyvcf2.cyvcf2.set_htslib_log_level(0)
         try:
             with closing(cyvcf2.VCF(str(path.absolute()), samples=names if subset else None)) as file:
+                if contigs and path.stat().st_size > _THREADED_FROM:
+                    file.set_threads(2)  # which unpack the text ahead of its parsing
                 for name in (name for name in contigs if name not in self._header.contigs):
                     file.add_to_header(f"##contig=<ID={name}>")  # or else cyvcf2 crashes on a bad record of it
                 for name in (*found.masks, *DOSAGE_FIELDS) if self._header.is_text else ():
