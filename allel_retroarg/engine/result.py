@@ -13,7 +13,7 @@ from allel_retroarg.null import significance
 from allel_retroarg.null.account import null_facts
 
 PEAKS_SHOWN = 10
-APART_CM, MOST_APART = 1.0, 20  # a marker further than this from a peak's interval is a finding of its own
+APART_CM, MOST_APART = 1.0, 20  # a marker is apart if it is this far from an interval, and as far as that is wide
 NO_CARRIERS = pl.DataFrame(
     schema={"peak": pl.Int64, "sample": pl.String}
     | {"probability": pl.Float64, "copies": pl.Float64, "segment_start": pl.Int64, "segment_end": pl.Int64}
@@ -132,8 +132,9 @@ def _markers_apart(result: ScanResult) -> list[str]:
     found: list[str] = []
     while len(found) < MOST_APART:
         for chrom, start, end in taken:
+            reach = max(APART_CM, end - start)
             markers = markers.filter(
-                (pl.col("chrom") != chrom) | ~pl.col("cm").is_between(start - APART_CM, end + APART_CM)
+                (pl.col("chrom") != chrom) | ~pl.col("cm").is_between(start - reach, end + reach)
             )
         if markers.is_empty():
             break

@@ -149,7 +149,7 @@ class MixedModel(Relabellings):
     def _noise(self) -> float:
         """The variance of `residual` is this times P."""
         trait = centre(self.scores, self.strata)
-        return float(self.residual @ trait) ** 2 / float(self.project(trait) @ trait) / self._freedom
+        return float(self.residual @ trait) ** 2 / max(float(self.project(trait) @ trait), 1e-12) / self._freedom
 
     @property
     def _freedom(self) -> int:

@@ -45,7 +45,9 @@ class Relatedness(Stateless):
     @property
     def genome_wide(self) -> bool:
         """Whether the markers are enough to judge relatedness."""
-        return self.sample is not None and self.sample.cm >= GENOME_CM and len(self.sample.edges) > GENOME_FOLDS
+        if self.sample is None:
+            return False
+        return self.sample.cm >= (GENOME_CM if len(self.sample.edges) > GENOME_FOLDS else GENOME_FOLDS * GENOME_CM)
 
     @property
     def dense(self) -> bool:
@@ -53,8 +55,10 @@ class Relatedness(Stateless):
 
     def fold(self, key: str) -> int | None:
         """The markers to leave out while the contig of this key is scanned, if any."""
-        leaves_out = self.sample is not None and self.given is None and self.dense and self.genome_wide
-        return self.sample.folds.get(key) if self.sample is not None and leaves_out else None
+        if self.sample is None or self.given is not None or not (self.dense and self.genome_wide):
+            return None
+        fold = self.sample.folds.get(key)
+        return None if fold is None or len(self.sample.rows(fold)) > 0.75 * len(self.sample.values) else fold
 
     def among(self, people: np.ndarray) -> "Relatedness":
         """The same for some of the people, given by their increasing numbers."""

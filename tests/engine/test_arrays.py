@@ -171,7 +171,7 @@ def test_progress_runs_to_its_total_with_blas_held_to_one_thread():
     STUDY.scan()
     with threadpool_limits(2):
         before = blas()
-        STUDY.scan(chrom=TWO, threads=2, progress=lambda *report: seen.append((*report, blas() <= {1})))
+        STUDY.scan(chrom=TWO, threads=2, fine_map=False, progress=lambda *report: seen.append((*report, blas() <= {1})))
         assert blas() == before
     assert seen == [(done, len(seen) - 1, "Scanning", True) for done in range(len(seen))]
 

@@ -109,7 +109,7 @@ def test_chunks_of_other_options_are_not_used(change, tmp_path, scored):
 
 def test_chunks_of_another_format_version_are_not_used(tmp_path, scored, monkeypatch, caplog):
     interrupt(GENOME, tmp_path, 3)
-    monkeypatch.setattr(checkpoint, "FORMAT_VERSION", 2)
+    monkeypatch.setattr(checkpoint, "FORMAT_VERSION", checkpoint.FORMAT_VERSION + 1)
     GENOME.scan(checkpoint=tmp_path)
     assert scored[3:] == list(CONTIGS)
     assert "They are not used" in caplog.text

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import allel_retroarg as ra
@@ -20,7 +20,7 @@ from tests.engine.studies import METHODS, assert_identical, make_study, write_fi
 
 scan_module = import_module("allel_retroarg.scan")
 every_method = pytest.mark.parametrize("method", METHODS)
-quick = settings(max_examples=3, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=3, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 studies = st.builds(
     make_study,
     seed=st.integers(0, 10**6),

@@ -74,3 +74,8 @@ def test_a_relabelling_depends_on_its_number_and_seed_alone(null):
 
 def test_the_liability_scale():
     assert on_liability_scale(0.3, np.arange(100, dtype=np.uint8) % 2) == pytest.approx(0.3 * np.pi / 2)
+
+
+def test_strata_that_determine_the_trait_leave_nothing(null):
+    spent = replace(null, count=3).within(null.scores)
+    assert not spent.residuals.any() and not spent.variance(COPIES.T).any() and spent.spread.unit == 0

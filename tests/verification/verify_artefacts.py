@@ -70,7 +70,7 @@ def main():
             )
         scan, single, kept, failed = np.mean(rows, axis=0)
         print(
-            f"{name:16} scan {scan:.3f}  single marker {single:.3f}  marker kept {kept:.3f}  failed assays {failed:.2f}",
+            f"{name:16} scan {scan:.3f}  single marker {single:.3f}  marker kept {kept:.3f}  failed {failed:.2f}",
             flush=True,
         )
         if kept < LEAST_KEPT if name in TRUE else scan > HIGHEST_RATE:
