@@ -168,7 +168,8 @@ class Signal:
     def _shortlist(self) -> tuple[np.ndarray, np.ndarray]:
         """By person, 1 for a recombinant on the left plus 2 for one on the right, and the place on the shortlist."""
         mutation, alleles, people = self.mutation, self.haplotypes.alleles, np.arange(len(self.copies))
-        carrying, alone, high = 1 - self.copies[:, 0], 1 - self.expected[:, 0], mutation.trait > 0
+        carrying, alone = 1 - self.copies[:, 0], 1 - self.expected[:, 0]
+        high = mutation.trait > min(mutation.trait.max(), 1) / 3
         # A case can look like a carrier from its trait. To be sure, its genotypes must agree.
         sure = (carrying >= CONFIDENT) & (alone >= LIKELY) & high
         left, right = carriers.recombinants(self.segments, sure, self.haplotypes.pos)

@@ -89,7 +89,7 @@ def test_the_founders_markers_survive_the_thinning_of_dense_ones():
 def test_failed_markers_and_other_alleles_are_accounted_for():
     half = second().markers(np.arange(200))
     half.g[100, :200], half.alleles[101] = -1, ["C", "G"]
-    result = half.replicate()
+    result = half.replicate(min_call_rate=0)
     left = result.markers.filter(pl.col("cohort_frequency").is_null())
     assert left.select("pos", "match").rows() == [(half.pos[100], "too few calls"), (half.pos[101], "other alleles")]
     assert "1 other alleles, 1 too few calls" in repr(result)
