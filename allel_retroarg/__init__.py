@@ -27,6 +27,8 @@ _HOMES = {
     "Similarity": "finemap.similarity",
     "Studies": "model.study",
     "Study": "model.study",
+    "candidates": "finemap.candidates",
+    "fine_map": "fine_map",
     "ibd_similarity": "finemap.similarity",
     "merge": "engine.merge",
     "read_cohort": "readers.study",

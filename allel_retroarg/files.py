@@ -19,7 +19,7 @@ Content = str | bytes | Callable[[Path], object]  # a function writes to the pat
 MARK = "Made by allel_retroarg"  # for the metadata of a picture or a bigWig
 
 # An output is known by its checksum in a record with the same prefix, so that an edited copy counts as the user's.
-_RECORDS = ("run.json", "truth.json", "replication.json")
+_RECORDS = ("run.json", "truth.json", "replication.json", "candidates.json")
 # Records themselves, and files that have none, are known by their first and last bytes.
 _SIGNATURES = (
     r'\A\W*"format_version": \d+,\s+("versions": \{\s+"allel_retroarg"|"version": "[\w.]+",\s+"seed": \d+,\s+"chrom")',

@@ -155,7 +155,11 @@ def _result(
 ) -> ScanResult:
     """From one trait's scores to its peaks and tables."""
     scores, samples = Scores.join(scanned.by_plan), null.samples(study.samples)
-    fine_pass = FounderPass(study) if options.fine_map and job.method.fine_mapped else None
+    fine_pass = (
+        FounderPass(study, options.model and options.model.mode)
+        if options.fine_map and job.method.fine_mapped
+        else None
+    )
     found = find_peaks(job, plans, scanned.by_plan, run, fine_pass)
     findings = list_peaks(found, scores.maxima, [plan.markers.chrom for plan in plans])
     peaks = stress_peaks(findings, plans, scores, samples, job, run, options.fine_map)

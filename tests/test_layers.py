@@ -23,6 +23,7 @@ LEVELS = [
     {"engine"},
     {"finemap"},
     {"scan"},
+    {"fine_map"},
     {"simulation"},  # power studies run scans
     {"export"},
     {"cli"},

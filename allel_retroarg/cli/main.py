@@ -19,7 +19,7 @@ from allel_retroarg.errors import RetroargError
 
 # Each is a function of that name in the module of that name, which imports heavy packages only when it runs.
 COMMANDS = {
-    "From genotypes to a variant": ["scan"],
+    "From genotypes to a variant": ["scan", "finemap", "candidates"],
     "Before and after a scan": ["check", "merge", "report", "plot"],
     "In another cohort": ["founder", "replicate"],
     "Planning a study": ["simulate", "power"],

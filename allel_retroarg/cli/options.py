@@ -20,6 +20,7 @@ QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progre
 ThreadsOption = Annotated[int | None, option("N", "By default, all cores.")]
 SeedOption = Annotated[int | None, option("S", "By default chosen and recorded.")]
 PermutationsOption = Annotated[int, option("Q", "Relabellings behind the p-values.")]
+ModeOption = Annotated[str | None, option("MODE", "additive, dominant or recessive, if it is known.", "--mode")]
 WindowOption = Annotated[int | None, option("L", "Markers in the window of clod, lod and plod.")]
 ReplicatesOption = Annotated[int, option("N", "Studies simulated for each estimate of power.")]
 GenesOption = Annotated[Path | None, option("FILE", "Genes to draw under each region: GFF3, GTF or BED.", "--genes")]

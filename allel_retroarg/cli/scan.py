@@ -18,6 +18,7 @@ from allel_retroarg.cli.options import (
     FiguresOption,
     GenesOption,
     GwasOption,
+    ModeOption,
     OutOption,
     PermutationsOption,
     QuietOption,
@@ -44,6 +45,7 @@ def scan(
     method: Annotated[str, option("M", "founder, clod, or the published lod and plod.")] = "founder",
     window: WindowOption = None,
     subset_size: Annotated[int | None, option("N", "People in each of plod's subsets; pairs by default.")] = None,
+    mode: ModeOption = None,
     disease_frequency: Annotated[float | None, option("P", "Model: the mutation's allele frequency.")] = None,
     penetrance: Annotated[str | None, option("A,B,C", "Model: the risks with 0, 1 and 2 copies.")] = None,
     generations: Annotated[float | None, option("G", "Model: the mutation's age.")] = None,
@@ -74,7 +76,7 @@ def scan(
 
     check_method(method, window)
     threads = check_options(permutations, refine, seed, threads)
-    model = _model(disease_frequency, penetrance, generations, mutation_probability)
+    model = _model(disease_frequency, penetrance, generations, mutation_probability, mode)
     earlier = [_saved_peak(name) for name in condition_peak or ()]
     protected = [*inputs.paths(), *filter(None, [genes]), *(p for run, _ in earlier for p in files_of_run(run))]
     formats = {"figures": figures, "bigwig": bigwig, "gwas": gwas}
@@ -135,7 +137,9 @@ def files_of_run(name: str) -> list[Path]:
     return [Path(name), *output_paths(prefix_of(name), bigwig=True, gwas=True)]
 
 
-def _model(frequency: float | None, risks: str | None, age: float | None, mutation: float | None) -> "Model | None":
+def _model(
+    frequency: float | None, risks: str | None, age: float | None, mutation: float | None, mode: str | None
+) -> "Model | None":
     from allel_retroarg.model.penetrance import Model
 
     given: dict[str, Any] = {"penetrance": risks, "generations": age, "mutation_probability": mutation}
@@ -143,10 +147,10 @@ def _model(frequency: float | None, risks: str | None, age: float | None, mutati
     if frequency is None:
         if given:
             raise InputError(f"--{next(iter(given)).replace('_', '-')} is part of a model. Add --disease-frequency.")
-        return None
+        return None if mode is None else Model(mode=mode)
     if risks is not None:
         given["penetrance"] = tuple(risks.split(","))
-    return Model(frequency, **given)
+    return Model(frequency, mode=mode, **given)
 
 
 def _saved_peak(name: str) -> tuple[str, int]:

@@ -10,6 +10,8 @@ from allel_retroarg.export.results import check_outputs, output_paths, read_resu
 from allel_retroarg.export.tracks import bedgraph, carriers_bed, gwas, lod_cells, peaks_bed, write_bigwig
 
 _HOMES = {
+    "plot_candidates": "figures.candidates",
+    "write_candidates": "candidates",
     "plot_carriers": "figures.region",
     "plot_genome": "figures.genome",
     "plot_overview": "figures.files",

@@ -2,7 +2,7 @@
 
 import html
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from importlib.resources import files
 from typing import Any
@@ -15,6 +15,7 @@ from allel_retroarg import __version__
 from allel_retroarg.engine.result import ScanResult, facts, survival
 from allel_retroarg.errors import counted
 from allel_retroarg.export import prose
+from allel_retroarg.export.figures.candidates import plot_candidates
 from allel_retroarg.export.figures.files import plot_overview, render
 from allel_retroarg.export.figures.genome import plot_qq
 from allel_retroarg.export.figures.region import plot_region
@@ -36,6 +37,9 @@ _ESTIMATES = {
     "effect": "Effect, in standard deviations",
     "age": "Age in generations",
 }
+
+
+Candidates = Mapping[int, pl.DataFrame] | None
 
 
 class Report(str):
@@ -93,6 +97,7 @@ def _section(result: ScanResult, peak: dict[str, Any], genes: pl.DataFrame | Non
             if peak.get(name) is not None and not (name == "effect" and peak.get("odds_ratio") is not None)
         ],
         "robustness": prose.robustness(peak),
+        "facts": prose.carrier_facts(peak),
         "people": _people(result, number),
         "figure": _picture(plot_region, result, peak=number, genes=genes, carriers=True) if drawn else None,
     }
@@ -107,8 +112,18 @@ def _section(result: ScanResult, peak: dict[str, Any], genes: pl.DataFrame | Non
     return section
 
 
+def _variants(result: ScanResult, peak: int, genes: pl.DataFrame | None, candidates: Candidates) -> dict[str, Any]:
+    """What the page says of a peak's candidate variants, if it has any."""
+    if (found := (candidates or {}).get(peak)) is None:
+        return {}
+    credible = found.filter("in_credible_set")
+    counts = {"count": len(found), "credible": len(credible), "absent": 1 - float(found["probability"].sum())}
+    figure = render(partial(plot_candidates, result, found, peak=peak, genes=genes), dpi=_SCREEN_DPI)
+    return {"variants": counts | {"cells": prose.candidate_cells(credible.head(_MOST["sites"])), "figure": figure}}
+
+
 def overview_and_page(
-    result: ScanResult, name: str, genes: pl.DataFrame | None, version: str = __version__
+    result: ScanResult, name: str, genes: pl.DataFrame | None, version: str = __version__, candidates: Candidates = None
 ) -> tuple[bytes, Report]:
     """PREFIX.png, and the page that holds it. `version` is that of the package which ran the scan."""
     overview = render(partial(plot_overview, result, genes=genes))
@@ -137,13 +152,19 @@ def overview_and_page(
         qq=_picture(plot_qq, result) if (contigs > 1 or has_relatedness(result)) and tested else None,
         peaks=result.peaks.head(_MOST["peaks"]).to_dicts(),
         sections=[
-            _section(result, peak, genes, peak["peak"] in drawn)
-            for peak in result.peaks.head(_MOST["sections"]).iter_rows(named=True)
+            _section(result, peak, genes, peak["peak"] in drawn) | _variants(result, peak["peak"], genes, candidates)
+            for peak in result.peaks.iter_rows(named=True)
+            if peak["peak"] <= _MOST["sections"] or peak["peak"] in (candidates or ())
         ],
     )
     return overview, Report(page)
 
 
-def report(result: ScanResult, name: str = "PREFIX", *, genes: pl.DataFrame | None = None) -> Report:
-    """The report as text, without writing a file. As a cell's last value, it is displayed in a notebook."""
-    return overview_and_page(result, name, genes)[1]
+def report(
+    result: ScanResult, name: str = "PREFIX", *, genes: pl.DataFrame | None = None, candidates: Candidates = None
+) -> Report:
+    """The report as text, without writing a file. As a cell's last value, it is displayed in a notebook.
+
+    `candidates` has what the function of that name returned, by the number of its peak.
+    """
+    return overview_and_page(result, name, genes, candidates=candidates)[1]

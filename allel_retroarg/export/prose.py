@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import polars as pl
+
 from allel_retroarg import __version__
 from allel_retroarg.engine.result import ScanResult, score_text
 from allel_retroarg.errors import counted
@@ -58,6 +60,49 @@ def plain(value: Any) -> str:
     return "none" if value is None else number(value, 4) if isinstance(value, float) else str(value)
 
 
+def candidate_cells(variants: pl.DataFrame) -> list[list[str]]:
+    """A header and a row for each candidate variant, without the columns that are empty."""
+
+    def count(row: Mapping[str, Any], who: str) -> str:
+        return "" if row[f"{who}_called"] is None else f"{row[f'{who}_with']} of {row[f'{who}_called']}"
+
+    def short(allele: str) -> str:
+        return allele if len(allele) <= 12 else f"{allele[:9]}..."
+
+    rows = [
+        {
+            "Position": f"{row['pos']:,}",
+            "ID": row["id"],
+            "Change": f"{short(row['ref'])}>{short(row['alt'])}{' (REF)' * (row['allele'] == row['ref'])}",
+            "Probability": f"{row['probability']:.3f}",
+            "In carriers": count(row, "carriers"),
+            "In others": count(row, "others"),
+            "In the panel": None if row["panel_frequency"] is None else number(row["panel_frequency"], 2),
+            "Gene": row["gene"],
+            "Consequence": row["consequence"],
+            "Filter": row["filter"],
+        }
+        for row in variants.iter_rows(named=True)
+    ]
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
+    return [names, *([row[name] or MISSING for name in names] for row in rows)]
+
+
+def carrier_facts(peak: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """A peak's copies by status, the stretch that its homozygous cases share, and a marker that may be its mutation."""
+    lines = []
+    for group in ("cases", "controls") if peak.get("cases_with_0") is not None else ():
+        counts = ", ".join(f"{peak[f'{group}_with_{copies}']:,}" for copies in range(3))
+        lines.append((f"{group.capitalize()} with 0, 1 and 2 copies", counts))
+    if peak.get("homozygous_start") is not None:
+        stretch = f"{peak['homozygous_start']:,} to {peak['homozygous_end']:,}"
+        lines.append(("Homozygous in all the cases with two copies", stretch))
+    if (peak.get("typed_probability") or 0) >= 0.05:
+        chance = f"the mutation itself with probability {peak['lead_marker_probability']:.2f}"
+        lines.append(("Lead marker", f"{peak['lead_marker']} ({chance})"))
+    return lines
+
+
 def verdict(result: ScanResult) -> str:
     """What the scan found, in a sentence or two."""
     if result.peaks.is_empty():
@@ -106,6 +151,8 @@ def sample(result: ScanResult) -> str:
 
 
 def _model(settings: Mapping[str, Any]) -> str:
+    if settings.get("model") and settings["model"]["disease_frequency"] is None:
+        return f"The mode of inheritance was taken to be {settings['model']['mode']}."
     if settings.get("model"):
         return f"The disease model was: {plain(settings['model'])}."
     if settings.get("method") not in ("lod", "plod"):

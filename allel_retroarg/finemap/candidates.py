@@ -100,12 +100,17 @@ def candidates(
     table = evidence.table.with_columns(
         pl.Series("probability", chances.sum(axis=1)),
         pl.when(in_reference).then("ref").otherwise("alt").alias("allele"),
-        *(pl.when(in_reference).then(f"{who}_ref").otherwise(f"{who}_alt").alias(f"{who}_with") for who in ("carriers", "others")),
+        *(
+            pl.when(in_reference).then(f"{who}_ref").otherwise(f"{who}_alt").alias(f"{who}_with")
+            for who in ("carriers", "others")
+        ),
         of_allele("panel_frequency", 1),
         of_allele("panel_founder_frequency", 1),
     ).sort("probability", descending=True, maintain_order=True)
     share = pl.col("probability")
-    table = table.with_columns(in_credible_set=(share.cum_sum() - share < MASS * share.sum()) | (pl.int_range(pl.len()) == 0))
+    table = table.with_columns(
+        in_credible_set=(share.cum_sum() - share < MASS * share.sum()) | (pl.int_range(pl.len()) == 0)
+    )
     return (table if genes is None else _with_genes(table, genes)).select(COLUMNS)  # type: ignore[arg-type]
 
 
@@ -162,7 +167,9 @@ def _among_sequenced(variants: Variants, everyone: pl.DataFrame) -> tuple[pl.Dat
     people = everyone[variants.people]
     copies, carries = _expected_copies(people), people["probability"].to_numpy() >= LIKELY
     if not carries.any():
-        logger.warning("%s: none of its samples is a likely carrier. Sequence the first of the shortlist.", variants.name)
+        logger.warning(
+            "%s: none of its samples is a likely carrier. Sequence the first of the shortlist.", variants.name
+        )
     by_chance = AGREEMENT * copies + (1 - AGREEMENT) / 3
     errors, fits, counts, done = variants.table["type"].replace_strict(MISCALLED).to_numpy(), [], [], 0
     for block in variants.likelihoods():
@@ -210,7 +217,13 @@ def _with_panel(table: pl.DataFrame, strangers: pl.DataFrame | None) -> pl.DataF
     keys, own = ["pos", "ref", "alt"], pl.selectors.starts_with("panel_", "founder_")
     strangers = strangers.select(*keys, own).unique(keys, keep="first")
     everyone, founders = strangers["panel_all"].max(), strangers["founder_all"].max()
-    lacking = {"panel_alt": 0, "panel_all": everyone, "founder_alt": 0, "founder_ref": founders, "founder_all": founders}
+    lacking = {
+        "panel_alt": 0,
+        "panel_all": everyone,
+        "founder_alt": 0,
+        "founder_ref": founders,
+        "founder_all": founders,
+    }
     lacking |= dict.fromkeys(shares[: 1 + bool(founders)], 0)
     joined = table.join(strangers, keys, "left", maintain_order="left")
     return joined.with_columns(pl.col(name).fill_null(value) for name, value in lacking.items())

@@ -38,6 +38,8 @@ def choose_method(
 
         return FounderScan(model)
 
+    if model is not None and model.mode is not None:
+        raise InputError(f"Only the founder scan takes a mode. For {name}, give a frequency and three penetrances.")
     from allel_retroarg.methods.windows import window_method
 
     return window_method(

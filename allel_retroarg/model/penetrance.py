@@ -129,24 +129,33 @@ Penetrance = tuple[float, float, float] | NormalPenetrance | OrdinalPenetrance
 class Model:
     """A founder mutation and its effect.
 
-    disease_frequency     the mutation's allele frequency in the population, p
+    disease_frequency     the mutation's allele frequency in the population, p. It may be left out beside a mode
     penetrance            the risks with 0, 1 and 2 copies, a NormalPenetrance or an OrdinalPenetrance. Leave it out
                           when the phenotype is a ψ matrix, or to leave the effect to the method
     generations           the mutation's age; the paper's ρ is this times a length in Morgans
     mutation_probability  q of equation (14), for the whole of that time: one value, or one for each marker
     genotype_frequency    the shares with 0, 1 and 2 copies, if they are not those of Hardy-Weinberg
+    mode                  additive, dominant or recessive, for the founder scan, in place of a penetrance
 
     The constructors pass their further keywords on to these fields.
     """
 
-    disease_frequency: float
+    disease_frequency: Any = None
     penetrance: Penetrance | None = None
     generations: float = 150
     mutation_probability: float | tuple[float, ...] = 0.001
     _: KW_ONLY
     genotype_frequency: tuple[float, float, float] | None = None
+    mode: str | None = None
 
     def __post_init__(self) -> None:
+        if self.mode is not None:
+            if self.mode not in MODES:
+                raise InputError(f"mode must be one of {', '.join(MODES)}; it is {self.mode!r}.")
+            if self.penetrance is not None:
+                raise InputError("A penetrance has its own mode. Give one of the two.")
+            if self.disease_frequency is None and self.genotype_frequency is None:
+                return
         shares = _genotypes(self.disease_frequency, self.genotype_frequency)
         wanted = "from 0 to below 0.5, as one number or one for each marker"
         q = _numbers("mutation_probability", self.mutation_probability, None, wanted)

@@ -8,6 +8,7 @@ import polars as pl
 
 from allel_retroarg.errors import InputError
 from allel_retroarg.files import PathLike
+from allel_retroarg.model.contigs import contig_key
 from allel_retroarg.readers.text import read_text
 
 _GFF = ("chrom", "source", "type", "start", "end", "score", "strand", "phase", "attributes")
@@ -60,6 +61,27 @@ def read_genes(path: PathLike) -> pl.DataFrame:
     if parts.is_empty():
         raise InputError(f"{path}: has no gene, transcript, exon or CDS. Give a file that annotates genes.")
     return _join_parts(parts)
+
+
+def genes_within(genes: pl.DataFrame, chrom: str, start: int, end: int) -> pl.DataFrame | None:
+    """The genes that reach into a stretch; None if `genes` lacks the contig."""
+    if missing := [name for name in ("chrom", "start", "end", "name") if name not in getattr(genes, "columns", ())]:
+        raise InputError(f"genes: has no column {', '.join(missing)}. Pass the frame that read_genes returns.")
+    for column in ("chrom", "alias"):
+        names = genes.get_column(column, default=pl.Series()).cast(pl.String)
+        keys = {name: contig_key(name) for name in names.drop_nulls().unique()}
+        wanted = _as_in(contig_key(chrom), set(keys.values()))
+        if same := [name for name, key in keys.items() if key == wanted]:
+            return genes.filter(names.is_in(same), pl.col("start") <= end, pl.col("end") >= start)
+    return None
+
+
+def _as_in(key: str, present: set[str]) -> str:
+    """A contig's key in a gene file, which has X (or Z) where PLINK has a number after the autosomes, XY or PAR1."""
+    last = max((int(other) for other in present if other.isdecimal()), default=22)
+    if key not in present and key in ("xy", "par1", "par2", "23", "25", str(last + 1), str(last + 3)):
+        return "x" if "x" in present else "z"
+    return key
 
 
 def _refuse(path: PathLike, rows: pl.DataFrame, wrong: pl.Expr, cause: str) -> None:

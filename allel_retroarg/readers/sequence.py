@@ -69,7 +69,7 @@ class Variants:
 
 
 def read_variants(source: Any, stretch: Interval, samples: Sequence[str] | None = None) -> Variants:
-    """The variants of the `samples` that the file has, joined by ID; or those of all its people, by their calls alone."""
+    """The variants of the `samples` that the file has, joined by ID; or of all its people, by calls alone."""
     files, options = open_genotypes(source), Options(keep_filtered=True)
     name, warnings = listing((file.name for file in files), 2), list[str]()
     joined, columns = join_files(files, options, warnings)
@@ -105,7 +105,12 @@ def read_variants(source: Any, stretch: Interval, samples: Sequence[str] | None 
     shown = table.select(
         pl.lit(stretch.chrom).alias("chrom"),
         *("pos", "id", "ref", "alt"),
-        pl.when(structural).then(pl.lit("structural")).when(change > 0).then(pl.lit("indel")).otherwise(pl.lit("snv")).alias("type"),
+        pl.when(structural)
+        .then(pl.lit("structural"))
+        .when(change > 0)
+        .then(pl.lit("indel"))
+        .otherwise(pl.lit("snv"))
+        .alias("type"),
         pl.coalesce("end", pl.col("pos") + pl.col("ref").str.len_bytes() - 1),
         *list(_NOTES)[1:],
     )
@@ -183,10 +188,8 @@ def _read_evidence(record: Any, number: int) -> np.ndarray | None:
 
     # The order of genotypes is that of the VCF specification: 0/0, 0/1, 1/1, 0/2 and so on.
     copies = np.array([(a == number) + (b == number) for b in range(count) for a in range(b + 1)])
-    if (logs := values("PL", len(copies))) is not None:
-        logs = logs / -10
-    else:
-        logs = values("GL", len(copies))
+    scaled = values("PL", len(copies))
+    logs = values("GL", len(copies)) if scaled is None else scaled / -10
     if logs is not None:
         logs = np.column_stack([logs[:, copies == k].max(axis=1) for k in range(3)])
     elif (depths := values("AD", count)) is not None:

@@ -22,7 +22,11 @@ def plot_candidates(
     result: ScanResult, candidates: pl.DataFrame, *, peak: int = 1, genes: pl.DataFrame | None = None, ax: Canvas = None
 ) -> Axes:
     """Draw each variant's probability of being the peak's mutation, with the credible set marked and the best named."""
-    found, peaks, credible = find_peak(result, peak), result.peaks.filter(peak=peak), candidates.filter("in_credible_set")
+    found, peaks, credible = (
+        find_peak(result, peak),
+        result.peaks.filter(peak=peak),
+        candidates.filter("in_credible_set"),
+    )
     ends = np.r_[found["ci_start"], found["ci_end"], credible["pos"].to_numpy()]
     flank = max(np.ptp(ends) // 4, 25_000)
     window = Window(found["chrom"], int(max(ends.min() - flank, 1)), int(ends.max() + flank))

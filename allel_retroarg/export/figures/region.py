@@ -41,7 +41,7 @@ def plot_region(
     """
     window = choose_window(result, region, peak)
     peaks = _peaks_in(result, window, peak)
-    panels: list[tuple[float, Callable[[Axes], None]]] = [(1.6, partial(_draw_lod, result, window, peaks))]
+    panels: list[tuple[float, Callable[[Axes], None]]] = [(1.6, partial(draw_lod, result, window, peaks))]
     if markers and result.single_marker.height:
         panels.append((1.0, partial(_draw_markers, result, window)))
     if genes is not None:
@@ -56,7 +56,7 @@ def plot_region(
     axes = style.stack(ax, [height for height, _ in panels], right=_RIGHT_MARGIN)
     style.label_megabases(axes[-1], *window)
     for panel, (_, draw) in zip(axes, panels, strict=True):
-        _shade_intervals(panel, peaks)
+        shade_intervals(panel, peaks)
         draw(panel)
     style.add_key(axes[0])
     return axes[0]
@@ -72,7 +72,7 @@ def plot_carriers(result: ScanResult, peak: int = 1, *, region: RegionLike = Non
         raise InputError(f"peak {peak}: has no carriers to draw, as {cause}. Draw the region instead.")
     (panel,) = style.stack(ax, [max(segments_height(rows), 1.6)])
     style.label_megabases(panel, *window)
-    _shade_intervals(panel, peaks)
+    shade_intervals(panel, peaks)
     draw_segments(result, rows, panel)
     return panel
 
@@ -87,7 +87,7 @@ def _peaks_in(result: ScanResult, window: Window, peak: int | None) -> pl.DataFr
     )
 
 
-def _shade_intervals(ax: Axes, peaks: pl.DataFrame) -> None:
+def shade_intervals(ax: Axes, peaks: pl.DataFrame) -> None:
     if peaks.height:
         start, end = numbers(peaks, "ci_start") / 1e6, numbers(peaks, "ci_end") / 1e6
         corners = [[(a, 0), (b, 0), (b, 1), (a, 1)] for a, b in zip(start, end, strict=True)]
@@ -96,7 +96,7 @@ def _shade_intervals(ax: Axes, peaks: pl.DataFrame) -> None:
         ax.add_collection(bands, autolim=False)
 
 
-def _draw_lod(result: ScanResult, window: Window, peaks: pl.DataFrame, ax: Axes) -> None:
+def draw_lod(result: ScanResult, window: Window, peaks: pl.DataFrame, ax: Axes) -> None:
     rows, gap = window.rows(result.table, beyond=1), widest_step(result.table) / 1e6
     x, lod = numbers(rows, "pos") / 1e6, numbers(rows, "lod")
     shown = [lod]

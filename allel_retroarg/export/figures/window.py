@@ -7,7 +7,8 @@ import polars as pl
 from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError
 from allel_retroarg.export.summary import called_carriers
-from allel_retroarg.model.contigs import LAST_POSITION, contig_key, match_contig, parse_region
+from allel_retroarg.model.contigs import LAST_POSITION, match_contig, parse_region
+from allel_retroarg.readers.genes import genes_within
 
 RegionLike = str | tuple[str, int, int] | None
 
@@ -29,23 +30,7 @@ class Window(NamedTuple):
 
     def genes(self, genes: pl.DataFrame) -> pl.DataFrame | None:
         """The genes that reach inside; None if `genes` lacks the contig."""
-        if missing := [name for name in ("chrom", "start", "end", "name") if name not in getattr(genes, "columns", ())]:
-            raise InputError(f"genes: has no column {', '.join(missing)}. Pass the frame that read_genes returns.")
-        for column in ("chrom", "alias"):
-            names = genes.get_column(column, default=pl.Series()).cast(pl.String)
-            keys = {name: contig_key(name) for name in names.drop_nulls().unique()}
-            wanted = _as_in(contig_key(self.chrom), set(keys.values()))
-            if same := [name for name, key in keys.items() if key == wanted]:
-                return genes.filter(names.is_in(same), pl.col("start") <= self.end, pl.col("end") >= self.start)
-        return None
-
-
-def _as_in(key: str, present: set[str]) -> str:
-    """A contig's key in a gene file, which has X (or Z) where PLINK has a number after the autosomes, XY or PAR1."""
-    last = max((int(other) for other in present if other.isdecimal()), default=22)
-    if key not in present and key in ("xy", "par1", "par2", "23", "25", str(last + 1), str(last + 3)):
-        return "x" if "x" in present else "z"
-    return key
+        return genes_within(genes, *self)
 
 
 def find_peak(result: ScanResult, peak: int) -> dict[str, Any]:

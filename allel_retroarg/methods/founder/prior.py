@@ -54,7 +54,9 @@ def prior_for(null: Relabellings, model: Model | None) -> Prior:
     phenotype = null.phenotype
     if phenotype.kind in ("quantitative", "ordinal"):
         prior = replace(prior, lowering=0.5, typed_lowering=0.5)
-    if model is None:
+    if model is not None and model.mode is not None:
+        prior = replace(prior, modes=tuple(float(mode == model.mode) for mode in MODES))
+    if model is None or model.disease_frequency is None:
         return prior
     frequency = model.disease_frequency
     if model.penetrance is not None or phenotype.kind == "psi":

@@ -77,7 +77,10 @@ class Handle:
 
 @dataclass(frozen=True)
 class Request:
-    """What a study wants of a file: `people` are columns of the file. `progress` takes a count of markers read."""
+    """What a study wants of a file: `people` are columns of the file. `progress` takes a count of markers read.
+
+    `watch` is shown cyvcf2's file, each of its records that has calls, and the people's columns in it.
+    """
 
     options: Options = field(default_factory=Options)
     regions: Regions | None = None
@@ -85,6 +88,7 @@ class Request:
     progress: Callable[[int], None] = lambda count: None
     warnings: list[str] = field(default_factory=list)
     people: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
+    watch: Callable[[Any, Any, Any], None] | None = None
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,8 @@ class VcfFile(GenotypeFile):
                         spans[chrom] = regions.span(chrom) if regions else (0, LAST_POSITION)
                     if (span := spans[chrom]) and span[0] <= pos <= span[1]:
                         found.add(record, chrom, pos * (chrom != "0" or not header.from_plink))
+                        if request.watch and record.FORMAT:
+                            request.watch(file, record, found.columns)
                 if indexed:
                     seen = max(_indexed_records(file), seen)
         except (RetroargError, MemoryError):
