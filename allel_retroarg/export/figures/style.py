@@ -16,7 +16,7 @@ from allel_retroarg.engine.result import ScanResult
 
 # From Okabe and Ito's palette for the colour-blind. Colours that must be told apart differ in lightness too.
 BLUE, SKY, ORANGE, VERMILION = "#0072B2", "#56B4E9", "#E69F00", "#D55E00"
-INK, GREY, PALE, CREAM = "#1A1A1A", "#666666", "#B0B0B0", "#FBEBC8"
+INK, GREY, PALE = "#1A1A1A", "#666666", "#B0B0B0"
 
 LABEL, SMALL = 8, 7  # points
 WIDTH = 7.09  # inches: the 180 mm of a journal's two columns

@@ -1,13 +1,14 @@
 """A sheet's cells as numbers or labels."""
 
-import math
 import re
 import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from allel_retroarg.errors import InputError
 from allel_retroarg.readers.sheets.codes import PLINK_MISSING, DoubtfulCodeError, without_codes
@@ -46,10 +47,6 @@ def decimal_commas(rows: list[list[str]], delimiter: str) -> Literal["no", "like
     return "seen" if not all(map(_THOUSANDS.fullmatch, commas)) else "likely" if delimiter == ";" else "no"
 
 
-def _is_nine(cell: str) -> bool:
-    return "9" in cell[1:3] and canonical(cell) == str(PLINK_MISSING)
-
-
 def _float(cell: str) -> float:
     return float(cell.replace(",", ".").replace("−", "-"))
 
@@ -70,13 +67,24 @@ class Column:
     missing: tuple[str, ...] | None = None
 
     @cached_property
+    def _frame(self) -> pl.DataFrame:
+        """Each `cell`, its `number` or null, and whether it is `present`: neither a word nor a code for missing."""
+        cell, number = pl.col("cell"), pl.col("number")
+        plain = cell.str.replace(",", ".", literal=True).str.replace("−", "-", literal=True)
+        frame = pl.DataFrame({"cell": self.cells}, {"cell": pl.String}).with_columns(
+            number=pl.when(cell.str.contains(f"^{_NUMBER.pattern}$")).then(plain.cast(pl.Float64, strict=False))
+        )
+        codes = {canonical(code) for code in ((str(PLINK_MISSING),) if self.missing is None else self.missing)}
+        words = frame.filter(number.is_null())["cell"].unique()
+        absent = [word for word in words if is_missing(word) or canonical(word) in codes]
+        absent += ["NONE"] * (self.missing is None)
+        coded = number.is_in(pl.Series([float(code) for code in codes if is_number(code)], dtype=pl.Float64).implode())
+        return frame.with_columns(present=~cell.is_in(absent) & ~coded.fill_null(False))
+
+    @cached_property
     def present(self) -> list[str]:
         """The distinct cells that are not missing, in order of first appearance."""
-        distinct = [cell for cell in dict.fromkeys(self.cells) if not is_missing(cell)]
-        if self.missing is None:  # only a negative number can be -9, which spares most cells the parsing
-            return [cell for cell in distinct if cell != "NONE" and (cell[0] not in "-−" or not _is_nine(cell))]
-        codes = set(map(canonical, self.missing))
-        return [cell for cell in distinct if canonical(cell) not in codes]
+        return self._frame.filter("present")["cell"].unique(maintain_order=True).to_list()
 
     @cached_property
     def values(self) -> list[str]:
@@ -86,12 +94,15 @@ class Column:
     @property
     def is_numeric(self) -> bool:
         """Whether most of the distinct cells are numbers; `numbers` refuses the rest."""
-        return 2 * sum(map(is_number, self.present)) > len(self.present)
+        numbers = self._frame.filter("present").unique("cell")["number"]
+        return 2 * numbers.count() > len(numbers)
 
     def only(self, people: np.ndarray) -> "Column":
         """The same with the cells emptied outside the mask `people`."""
+        if people.all():
+            return self
         cells = [cell if wanted else "" for cell, wanted in zip(self.cells, people.tolist(), strict=True)]
-        return replace(self, cells=cells, spare=self.spare | set(self.cells))
+        return replace(self, cells=cells, spare=self.spare.union(compress(self.cells, (~people).tolist())))
 
     def fault(self, cell: str, problem: str) -> InputError:
         """The error for the first line that holds `cell`, in any spelling."""
@@ -114,19 +125,17 @@ class Column:
 
     def numbers(self, hint: str = "", *, search: bool = False) -> np.ndarray:
         """float64 (people,), with NaN for a missing value."""
-        by_cell = {cell: _float(cell) if is_number(cell) else math.nan for cell in self.present}
-        for cell, value in by_cell.items():
-            if not math.isfinite(value):
-                raise self.fault(cell, f"which is not a number. Correct it, or list it with --missing{hint}.")
-        commas, dots = ([cell for cell in by_cell if mark in cell] for mark in ",.")
-        if commas and (dots or (self.decimal_comma == "no" and all(map(_THOUSANDS.fullmatch, commas)))):
+        rows = self._frame.filter("present")
+        for cell in rows.filter(~pl.col("number").is_finite().fill_null(False))["cell"].head(1):
+            raise self.fault(cell, f"which is not a number. Correct it, or list it with --missing{hint}.")
+        commas, dots = (rows["cell"].filter(rows["cell"].str.contains(mark, literal=True)) for mark in ",.")
+        if len(commas) and (len(dots) or (self.decimal_comma == "no" and all(map(_THOUSANDS.fullmatch, commas)))):
             raise self.fault(commas[0], "where the comma could mark decimals or thousands. Use decimal points alone.")
-        doubtful = self.decimal_comma == "seen" or (self.decimal_comma == "likely" and len(dots) < len(by_cell))
-        if dots and doubtful and all(map(_THOUSANDS.fullmatch, dots)):
+        doubtful = self.decimal_comma == "seen" or (self.decimal_comma == "likely" and len(dots) < len(rows))
+        if len(dots) and doubtful and all(map(_THOUSANDS.fullmatch, dots)):
             raise self.fault(dots[0], "where the point could mark decimals or thousands. Use decimal commas alone.")
-        if self.missing is None:
-            by_cell |= dict.fromkeys(filter(_is_nine, set(self.cells).difference(by_cell)), PLINK_MISSING)
-        values = np.array([by_cell.get(cell, np.nan) for cell in self.cells], np.float64)
+        numbers = self._frame.select(pl.when(pl.col("present") | (self.missing is None)).then("number")).to_series()
+        values = numbers.to_numpy(writable=True)
         try:
             return without_codes(values, search=search) if self.missing is None else values
         except DoubtfulCodeError as doubt:

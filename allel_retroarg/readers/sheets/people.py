@@ -190,7 +190,8 @@ class Records:
                 expanded += [f"{span[1]}{k}{span[3]}" for k in range(int(span[2]), int(span[4]) + 1)]
             else:
                 expanded.append(name)
-        return [self._column(name).name for name in expanded]
+        found = (next(filter(None, (sheet.find(name) for sheet in self._sheets)), None) for name in expanded)
+        return [spelt or self._column(name).name for spelt, name in zip(found, expanded, strict=True)]
 
 
 def _covariate(column: Column, categorical: bool) -> np.ndarray:

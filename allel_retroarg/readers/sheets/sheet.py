@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +65,10 @@ class Sheet:
     def name(self) -> str:
         return self.table.name
 
+    @cached_property
+    def _cells(self) -> list[Sequence[str]]:
+        return list(zip_longest(*self.table.rows, fillvalue=""))
+
     def find(self, name: str) -> str | None:
         """The sheet's spelling of a column's name."""
         alike = [other for other in self.columns if name.lower() in (other.lower(), other.lower().removesuffix("_avg"))]
@@ -81,7 +87,7 @@ class Sheet:
         place, *others = self.columns[name]
         if others and strict:
             raise InputError(f"{self.name}: has more than one column named {name!r}. Rename all but one.")
-        cells = [row[place] if place < len(row) else "" for row in self.table.rows]
+        cells = self._cells[place] if place < len(self._cells) else [""] * len(self.table.rows)
         lines, rows = self.table.lines, self.row_of.tolist()
         for person, row in self.again:  # a sample's further rows, as for visits, may leave the cell empty
             first = rows[person]
@@ -175,7 +181,7 @@ def _find_header(table: Table, known: set[str], hits: list[int], width: int, id_
         min(len(rows) - 1, _HEADER_DEPTH),
     )
     first = min(first, _HEADER_DEPTH)
-    below = [{row[place] for row in rows[first:] if place < len(row)} for place in range(width)]
+    below = [{row[place] for row in rows[first : first + 5000] if place < len(row)} for place in range(width)]
 
     def names_ids(row: list[str]) -> bool:
         return any(
