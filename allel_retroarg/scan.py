@@ -15,7 +15,7 @@ from allel_retroarg.engine.peaks import find_peaks, list_peaks
 from allel_retroarg.engine.plan import ContigPlan, plan_segments
 from allel_retroarg.engine.refine import refine_peaks
 from allel_retroarg.engine.result import ScanResult
-from allel_retroarg.engine.robustness import stress_peaks
+from allel_retroarg.engine.robustness import discount_shadows, stress_peaks
 from allel_retroarg.engine.run import SERIAL_BLAS, Progress, Run, Task, runner
 from allel_retroarg.engine.settings import checkpoint_key, settings_of
 from allel_retroarg.files import PathLike
@@ -161,6 +161,8 @@ def _result(
         else None
     )
     found = find_peaks(job, plans, scanned.by_plan, run, fine_pass)
+    if null.relatedness and null.relatedness.related:
+        found = discount_shadows(found, plans, job, run)
     findings = list_peaks(found, scores.maxima, [plan.markers.chrom for plan in plans])
     peaks = stress_peaks(findings, plans, scores, samples, job, run, options.fine_map)
     if options.refine > options.permutations:

@@ -15,7 +15,10 @@ HERE = Path(__file__).parent
 study = confounded.draw_study(1, "litters", True, confounded.base())
 kept = np.arange(len(study.pos)) % np.where(study.chrom == 1, 3, 2) == 0
 dogs = [f"dog{number:03}" for number in np.random.default_rng(1).permutation(len(study.y)) + 1]
-lines = ["##fileformat=VCFv4.2", *(f"##contig=<ID={chrom},length={confounded.LENGTH}>" for chrom in np.unique(study.chrom))]
+lines = [
+    "##fileformat=VCFv4.2",
+    *(f"##contig=<ID={chrom},length={confounded.LENGTH}>" for chrom in np.unique(study.chrom)),
+]
 lines.append('##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">')
 lines.append("\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *sorted(dogs)]))
 calls = np.array(["0/0", "0/1", "1/1"])[study.copies[kept][:, np.argsort(dogs)]]

@@ -144,8 +144,7 @@ def _label(candidate: Candidate, findings: Findings, taken: Spans, job: Job) -> 
 def list_peaks(parts: Sequence[Findings], maxima: np.ndarray, contigs: Sequence[str]) -> Findings:
     """The peaks that deserve a row in a scan with these `maxima`, numbered from the highest.
 
-    A stretch is listed if it is the highest or significant. Its best signal is listed with it, and its others if they
-    are significant themselves.
+    The best signal of the highest stretch is listed, and so is every other that is significant in a stretch that is.
     """
     level, order = threshold(maxima), {name: k for k, name in enumerate(contigs)}
     rows = [
@@ -162,7 +161,7 @@ def list_peaks(parts: Sequence[Findings], maxima: np.ndarray, contigs: Sequence[
         if opens and stretches and (len(stretches) == MOST_STRETCHES or not significant(np.array(-depth), level)):
             break
         stretches.add((depth, contig))
-        if opens or significant(np.array(-own_depth), level):
+        if not listed or significant(np.array(-own_depth), level):
             listed.append((own_depth, contig, *rest))
     if len(stretches) == MOST_STRETCHES:
         logger.warning("Only the %d highest stretches are listed as peaks. Is the scan inflated?", MOST_STRETCHES)

@@ -130,12 +130,12 @@ def _markers_apart(result: ScanResult) -> list[str]:
     markers = result.single_marker.filter(significant).sort("chi2", descending=True, maintain_order=True)
     taken = result.peaks.filter(significant).select("chrom", "ci_start_cm", "ci_end_cm").rows()
     found: list[str] = []
+    if result.settings.get("null", {}).get("share"):  # among relatives a locus is felt along its whole chromosome
+        markers = markers.filter(~pl.col("chrom").is_in([chrom for chrom, *_ in taken]))
     while len(found) < MOST_APART:
         for chrom, start, end in taken:
             reach = max(APART_CM, end - start)
-            markers = markers.filter(
-                (pl.col("chrom") != chrom) | ~pl.col("cm").is_between(start - reach, end + reach)
-            )
+            markers = markers.filter((pl.col("chrom") != chrom) | ~pl.col("cm").is_between(start - reach, end + reach))
         if markers.is_empty():
             break
         best = markers.row(0, named=True)

@@ -1,4 +1,4 @@
-"""Whether each peak survives without its best marker, and without the family that does most for it."""
+"""Whether each peak survives: beside higher peaks, without its best marker, and without its leading family."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,12 +11,16 @@ from allel_retroarg.engine.chunks import Job, Scores
 from allel_retroarg.engine.peaks import Findings
 from allel_retroarg.engine.plan import Chunk, ContigPlan, chunk_at
 from allel_retroarg.engine.run import Run
+from allel_retroarg.haplotypes.sites import Sites
 from allel_retroarg.methods.protocol import Scorer
 from allel_retroarg.model.contigs import between
+from allel_retroarg.model.phenotype import number_groups
+from allel_retroarg.null.condition import copy_bands
 from allel_retroarg.null.protocol import Relabellings
 from allel_retroarg.null.significance import significant, threshold
 
 NEARBY = 6  # positions of the table on each side of the top, to which the top may move
+MOST_HELD = 2
 COLUMNS = {
     "best_marker_pos": pl.Int64,
     "lod_without_marker": pl.Float64,
@@ -24,6 +28,28 @@ COLUMNS = {
     "family_size": pl.Int64,
     "lod_without_family": pl.Float64,
 }
+
+
+def discount_shadows(found: Sequence[Findings], plans: Sequence[ContigPlan], job: Job, run: Run) -> list[Findings]:
+    """Lower each peak's LOD to what is left of it with the highest peaks of other stretches of its contig held fixed.
+
+    Relatives inherit a mutation with much of its chromosome, which the mixed model leaves out. So a true locus casts
+    shadows along it. `found` is in order of height.
+    """
+    higher: dict[str, list[np.ndarray]] = {}
+    tasks, places = [], []
+    for part, findings in enumerate(found):
+        held = higher.setdefault(findings.peaks["chrom"][0], [])
+        for row, (chrom, top) in enumerate(findings.peaks.select("chrom", "top_pos").rows() if held else ()):
+            tasks.append(partial(_given, chunk_at(plans, chrom, top, NEARBY), held[:MOST_HELD]))
+            places.append((part, row))
+        if len(carriers := findings.carriers.filter(peak=findings.peaks["peak"][0])):
+            held.append(copy_bands(carriers["copies_haplotype"].to_numpy()))
+    lods = [findings.peaks["lod"].to_numpy().copy() for findings in found]
+    for index, lod in run(tasks, "Separating the peaks") if tasks else ():
+        part, row = places[index]
+        lods[part][row] = min(lods[part][row], lod)
+    return [replace(each, peaks=each.peaks.with_columns(lod=lod)) for each, lod in zip(found, lods, strict=True)]
 
 
 def stress_peaks(
@@ -64,19 +90,26 @@ def _leading_family(families: np.ndarray, scores: np.ndarray, copies: np.ndarray
     return int(np.bincount(families, support)[1:].argmax()) + 1 if families.any() else None
 
 
-def _rescore(
-    chunk: Chunk, marker: int | None, others: np.ndarray | None, job: Job
-) -> tuple[float | None, float | None]:
-    sites = job.read(chunk.markers)
-    null, scorer = replace(job.null_for(sites, chunk.markers.sex_linked), count=0), job.method.prepare(sites)
+def _given(chunk: Chunk, held: Sequence[np.ndarray], job: Job) -> float:
+    _, scorer, null = _prepared(chunk, job)
+    return _highest(chunk, scorer, null.within(number_groups(*held)))
 
-    def highest(scorer: Scorer, null: Relabellings) -> float:
-        return max(float(block.max()) for block in scorer.scores(chunk.at, chunk.at_cm, null))
 
+def _rescore(chunk: Chunk, marker: int | None, others: np.ndarray | None, job: Job) -> tuple[float | None, ...]:
+    sites, scorer, null = _prepared(chunk, job)
     without_marker = without_family = None
     if marker is not None:
-        without_marker = highest(scorer.without(marker), null) if (sites.marker != marker).any() else 0.0
+        without_marker = _highest(chunk, scorer.without(marker), null) if (sites.marker != marker).any() else 0.0
     if others is not None:
         varies = len(np.unique(null.scores[others])) > 1
-        without_family = highest(scorer.among(others), null.among(others)) if varies else 0.0
+        without_family = _highest(chunk, scorer.among(others), null.among(others)) if varies else 0.0
     return without_marker, without_family
+
+
+def _prepared(chunk: Chunk, job: Job) -> tuple[Sites, Scorer, Relabellings]:
+    sites = job.read(chunk.markers)
+    return sites, job.method.prepare(sites), replace(job.null_for(sites, chunk.markers.sex_linked), count=0)
+
+
+def _highest(chunk: Chunk, scorer: Scorer, null: Relabellings) -> float:
+    return max(float(block.max()) for block in scorer.scores(chunk.at, chunk.at_cm, null))

@@ -81,4 +81,9 @@ def _copy_groups(study: Study, given: Any) -> tuple[str, np.ndarray]:
             'A condition must be a marker\'s ID or "contig:position", result.copies(peak), or copies from 0 to 2 for '
             f"each of the {len(study.samples)} people who are scanned."
         )
-    return name, np.where(copies >= 0, np.digitize(copies, _BANDS), -1)
+    return name, copy_bands(copies)
+
+
+def copy_bands(copies: np.ndarray) -> np.ndarray:
+    """Groups of people with like expected copies; -1 where these are not known."""
+    return np.where(copies >= 0, np.digitize(copies, _BANDS), -1)

@@ -13,6 +13,7 @@ from allel_retroarg.cli.main import run
 from allel_retroarg.null.account import caution
 from tests.engine.studies import METHODS, Arrays, assert_identical, write_files
 from tests.null.genomes import genome
+from tests.support import ROOT
 
 SIBS = genome(1, contigs=5, markers=120)
 AFFECTED = SIBS.family % 5 == 0  # whole families, with no genetic cause
@@ -106,3 +107,9 @@ def test_the_command_writes_each_trait(files, tmp_path):
     assert run(["scan", *inputs, "--permutations", "19", "--no-figures", "-q", "--out", str(tmp_path / "run")]) == 0
     kinds = [ra.export.read_results(tmp_path / f"run.{name}").settings["trait_kind"] for name in ("status", "size")]
     assert kinds == ["binary", "quantitative"]
+
+
+def test_a_locus_in_a_breed_casts_no_second_peak():
+    study = ra.read_study(ROOT / "data/breed.vcf.gz", pheno=ROOT / "data/breed.pheno.tsv", cm_per_mb=1)
+    (peak,) = ra.scan(study, seed=1).peaks.to_dicts()
+    assert peak["chrom"] == "1" and peak["ci_start"] < 51_452_308 < peak["ci_end"] and peak["p_without_family"] < 0.05
