@@ -10,16 +10,18 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
+from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from allel_retroarg import __version__
-from allel_retroarg.errors import InputError, RetroargError, require
+from allel_retroarg.errors import InputError, RetroargError, listing, require
 
 logger = logging.getLogger(__name__)
 
+_PACKAGE = "allel_retroarg"
 Task = Callable[[Any], Any]  # takes the job; a `functools.partial` of a module's function, so that it pickles
 Progress = Callable[[int, int, str], None]
 Run = Callable[[Sequence[Task], str], Iterator[tuple[int, Any]]]
@@ -136,6 +138,9 @@ def _on_dask(job: Any, scheduler: Any) -> Iterator[_Backend]:
                     f"No Dask scheduler answers at {scheduler} ({error}). Give the address that `dask scheduler` "
                     "prints, such as tcp://HOST:8786, or leave the scheduler out to use this machine's cores."
                 ) from error
+        found = {"scheduler": client.run_on_scheduler(find_spec, _PACKAGE), **client.run(find_spec, _PACKAGE)}
+        if lacking := [name for name, spec in found.items() if spec is None]:
+            raise InputError(f"Dask's scheduler and workers all need {_PACKAGE}. Install it on: {listing(lacking)}.")
         if not client.nthreads():
             logger.warning("The Dask cluster has no workers yet. The scan starts when one joins.")
         # The result of a task, unlike scattered data, is made again when the worker that holds it is lost.

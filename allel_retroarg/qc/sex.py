@@ -15,6 +15,7 @@ from allel_retroarg.qc.sex_chromosomes import (
     ERRORS_BELOW,
     FEMALE,
     HAPLOID_BELOW,
+    LARGE_SHARE,
     MALE,
     TELLING_BP,
     TELLING_CALLS,
@@ -26,7 +27,7 @@ from allel_retroarg.qc.tally import RawCalls, allele_counts, diversity
 
 _MOST_DOUBTFUL = 0.1  # of the samples
 _PAR_SHARE, _PAR_EVIDENCE = 0.3, 3
-_MATTERS = 2.7  # χ² for p = 0.1
+_MATTERS, _MATTERS_FOR_FEW = 2.7, 10.8  # χ² for p = 0.1 and 0.001
 _GIVE_SEX = "Give a column named sex in the sheet, or name it with --sex; with arrays, give `sex`."
 
 
@@ -89,7 +90,8 @@ class SexCheck:
             return False
         if len(people) < len(group):
             group = self._count(self.markers["row"][self.markers["contig"] == contig], HAPLOID_BELOW)[0]
-        return any(each.differ_in(group) > _MATTERS and not each.adjusted_for(group) for each in self.groups)
+        least = _MATTERS if group.mean() >= LARGE_SHARE else _MATTERS_FOR_FEW
+        return any(each.differ_in(group) > least and not each.adjusted_for(group) for each in self.groups)
 
     def _resolve(
         self, on: np.ndarray, one_copy: int, settled: bool, given: bool

@@ -13,6 +13,8 @@ SEXES = {**dict.fromkeys(["1", "m", "male", "man"], MALE), **dict.fromkeys(["2",
 # Heterozygosity alone tells a sample's sex only over a stretch longer than a run of homozygosity or a PAR.
 TELLING_BP, TELLING_CALLS = 20e6, 30
 ERRORS_BELOW, HAPLOID_BELOW, DIPLOID_ABOVE = 0.05, 0.2, 0.6  # of the heterozygous calls that are expected
+LARGE_SHARE = 0.25  # of samples that are homozygous throughout: more than inbreeding usually gives
+_MANY_BLOCKS_BP = 500_000
 _MARKERS, _SAMPLES, _COMMON = 128, 1024, 0.1  # the most of each that are looked at, and the least diversity
 
 
@@ -83,7 +85,8 @@ class Heterozygosity:
             long = self.span[telling[k]] >= TELLING_BP
             between, rest = (seen[k] & ~low[k] & ~high[k]).sum(), ratio[k, seen[k] & ~low[k]].mean()
             stands_out = len(share) > 1 and np.median(np.delete(share, k)) < share[k] / 4
-            clear = between < (0.2 if long else 0.5) * low[k].sum() and (long or share[k] >= 0.25)
+            minority = share[k] >= 0.1 and low[k].sum() >= 10 and self.span[telling[k]] >= _MANY_BLOCKS_BP
+            clear = between < (0.2 if long else 0.5) * low[k].sum() and (long or share[k] >= LARGE_SHARE or minority)
             if clear and rest * (1 - share[k]) < 1 - share[k] / 2 and self._diverse(telling[k], low[k]):
                 found.append((int(telling[k]), low[k], bool(stands_out or (long and len(share) == 1))))
         return found

@@ -110,3 +110,11 @@ def test_kinds_of_array(tmp_path, kind):
         g = allel.GenotypeDaskArray(g) if "allel" in kind else g
     study = as_study(g, data.pos, data.status, {})
     assert np.array_equal(pickle.loads(pickle.dumps(study.genotypes)).read(0, 40).alleles, np.sort(data.calls))
+
+
+def test_a_cluster_that_lacks_the_package_is_named(monkeypatch):
+    distributed, data = pytest.importorskip("distributed"), toy(contigs=("1",))
+    monkeypatch.setattr("allel_retroarg.engine.run._PACKAGE", "a_package_that_is_absent")
+    options = {"processes": False, "n_workers": 1, "dashboard_address": None}
+    with distributed.Client(**options) as client, pytest.raises(ra.InputError, match="Install it on: scheduler"):
+        ra.scan(data.calls, data.pos, data.status, method="lod", permutations=5, scheduler=client)

@@ -121,7 +121,8 @@ def test_an_index_without_counts_is_used(tmp_path):
 @pytest.mark.parametrize("kind", ["vcf", "bcf"])
 @pytest.mark.parametrize(("field", "value", "phased"), [("PSL", "a,a", False), ("PS", ".", True), ("PSL", ".", True)])
 def test_phase_sets(tmp_path, kind, field, value, phased):
-    meta = f'##contig=<ID=1>\n##FORMAT=<ID={field},Number=.,Type={"Integer" if field == "PS" else "String"},Description="">\n'
+    typed = "Integer" if field == "PS" else "String"
+    meta = f'##contig=<ID=1>\n##FORMAT=<ID={field},Number=.,Type={typed},Description="">\n'
     path = write(tmp_path / "x.vcf", vcf_text(["a", "b"], [f"1 9 . A C . GT:{field} 1|0:{value} 0|1:{value}"], meta))
     assert (
         ra.read_cohort(path if kind == "vcf" else to_bcf(path, tmp_path / "x.bcf")).audit["calls"]["phased"] == phased
