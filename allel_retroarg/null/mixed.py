@@ -75,6 +75,8 @@ def estimate_share(relatedness: Relatedness, scores: np.ndarray, strata: np.ndar
     """The share of variance h, by restricted maximum likelihood, among SHARES."""
     matrices, trait = _within(relatedness, None, strata), centre(scores, strata)[:, None]
     fixed = strata.max() + 1
+    if not trait.any():
+        return 0.0
 
     @cache
     def deviance(step: int) -> float:
