@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from allel_retroarg.errors import InputError, LimitError, listing
 from allel_retroarg.haplotypes.haplotypes import SITES_PER_CELL, rank_in_cell
-from allel_retroarg.haplotypes.locus import called, phase_sites, read_sites, same_ploidy
+from allel_retroarg.haplotypes.locus import called, phase_all, read_sites, same_ploidy
 from allel_retroarg.haplotypes.sites import haploid_people
 from allel_retroarg.kernels.similarity import add_flank
 from allel_retroarg.model.cohort import Cohort
@@ -109,7 +109,7 @@ def ibd_similarity(
     _check_size(len(person))
     prior, homozygous = _priors(cohort, model, people[person], haploid[person])
 
-    haplotypes = phase_sites(region, cohort.samples)
+    haplotypes = phase_all(region, cohort.samples)
     columns = 2 * np.argsort(haplotypes.people)[people[person]] + copy
     q = np.broadcast_to(mutation, len(cohort.markers))[region.marker]
     z = _standardised(haplotypes.alleles[:, columns], region.frequency, q) * called(haplotypes)[:, columns]

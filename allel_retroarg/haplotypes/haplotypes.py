@@ -1,20 +1,27 @@
 """A region's chromosomes: the choice of sites, an order of people, and the phase. All of it is blind to phenotype."""
 
+from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from allel_retroarg.digest import digest
 from allel_retroarg.haplotypes.phasing import fixed_uniform, phase
 from allel_retroarg.haplotypes.sites import Sites, fixed_shuffle
-from allel_retroarg.kernels.lanes import WIDTH, padded
-from allel_retroarg.model.call_rate import failing
-from allel_retroarg.model.genotypes import ABSENT
+from allel_retroarg.model.call_rate import FORGIVEN_CALLS, failing
+from allel_retroarg.model.genotypes import ABSENT, pairs, unpair
 
 CELL = 0.02  # of cM + Mb
 SITES_PER_CELL = 10  # denser sites add time but little to the haplotypes; they are still scored as typed markers
 FEWEST_COPIES = 3
+COMMON = 0.1  # alleles from this frequency up serve the haplotypes equally well
+OFTEN_MISSING = 0.03  # of the calls, beyond three times the lower quartile
+KEPT_CALLS = 2**22
 SMOOTHING_CM = 0.05  # counts as one site in `Haplotypes.axis`
+
+# The latest phases with their digests: the fine pass of a region reads what its scan has just phased.
+_phases: deque[tuple[str, np.ndarray]] = deque(maxlen=4)
 
 
 def rank_in_cell(pos: np.ndarray, cm: np.ndarray, merit: np.ndarray | None = None) -> np.ndarray:
@@ -52,13 +59,6 @@ class Haplotypes:
         """Each site's distance from the first, counted in sites, with gaps in the map made longer."""
         return np.arange(len(self.sites)) + (self.cm - self.cm[0]) / SMOOTHING_CM
 
-    @cached_property
-    def blocks(self) -> np.ndarray:
-        """The alleles as the sharing kernel takes them; the padding matches no founder."""
-        sites, chromosomes = self.alleles.shape
-        wide = np.pad(self.alleles, ((0, 0), (0, padded(chromosomes) - chromosomes)), constant_values=2)
-        return np.ascontiguousarray(wide.reshape(sites, -1, WIDTH).transpose(1, 0, 2))
-
     def among(self, people: np.ndarray) -> "Haplotypes":
         """The same phase in some of the study's people, given by their increasing numbers."""
         kept = np.isin(self.people, people)
@@ -94,33 +94,54 @@ class Haplotypes:
 def informative(region: Sites) -> np.ndarray:
     """The sites that are called often enough, and whose allele is seen often enough, to be worth scoring."""
     people = region.calls.shape[1]
-    copies = 2 * people * region.call_rate * region.frequency
+    copies = 2 * people * region.call_rate * np.minimum(region.frequency, 1 - region.frequency)
     enough = copies > min(FEWEST_COPIES, people / 20) - 0.01
     fails, _ = failing(np.rint(people * (1 - region.call_rate)), people)
     return np.flatnonzero(enough & (region.frequency > 0) & ~fails)
 
 
+def merits(region: Sites) -> np.ndarray:
+    """Each site's use to the haplotypes. Common ones are favoured, but not strictly: they often repeat one another."""
+    jitter = (region.pos * 0.6180339887) % 1
+    return np.minimum(region.frequency, COMMON) * region.call_rate**4 * (1 + jitter) * region.reliable
+
+
+def thin(pos: np.ndarray, cm: np.ndarray, merit: np.ndarray, missing: np.ndarray, people: int) -> np.ndarray:
+    """The sites that haplotypes are made of: the best in each cell of the map, of those with some `merit`.
+
+    Those with far more `missing` calls than the better ones are left out. If they are the markers that one group's
+    array lacks, then filling them in would make that group's haplotypes differ from the others'.
+    """
+    sites = np.flatnonzero(merit > 0)
+    if len(sites):
+        usual = np.quantile(missing[sites], 0.25, method="lower")
+        sites = sites[missing[sites] <= 3 * usual + max(OFTEN_MISSING * people, FORGIVEN_CALLS)]
+    return sites[rank_in_cell(pos[sites], cm[sites], merit[sites]) < SITES_PER_CELL]
+
+
 def haplotypes_of(region: Sites) -> Haplotypes | None:
-    """Phase a region, or return None if no site of it is informative."""
-    sites = informative(region)
-    if not len(sites):
-        return None
-    # Common sites are favoured, but not strictly: the very commonest of a cell often repeat one another.
-    luck = (region.pos[sites] * 0.6180339887) % 1
-    merit = np.minimum(region.frequency[sites], 0.1) * region.call_rate[sites] ** 4 * (1 + luck)
-    sites = sites[rank_in_cell(region.pos[sites], region.cm[sites], merit) < SITES_PER_CELL]
-    people = _order_people(region.calls[sites[:: -(-len(sites) // 128)]])
-    calls = np.take(region.calls[sites].view(np.int16), people, axis=1).view(np.int8)
-    phased = None if region.phased is None else np.take(region.phased[sites], people, axis=1)
-    return Haplotypes(region, sites, people, phase(calls, phased, region.cm[sites], region.frequency[sites]))
+    """Thin and phase a region, or return None if no site of it is informative."""
+    people, sites = region.calls.shape[1], informative(region)
+    missing = np.rint(people * (1 - region.call_rate[sites]))
+    sites = sites[thin(region.pos[sites], region.cm[sites], merits(region)[sites], missing, people)]
+    return phase_sites(region, sites, fixed_shuffle(people)) if len(sites) else None
 
 
-def _order_people(calls: np.ndarray) -> np.ndarray:
-    """An order that follows from the genotypes, with ties broken by the fixed shuffle: the file's order is lost."""
-    salts = (fixed_uniform(len(calls)) * 2**50).astype(np.int64)
-    digest = (salts[:, None] * (calls[:, :, 0] + calls[:, :, 1])).sum(axis=0) % 2_147_483_647
-    shuffled = fixed_shuffle(calls.shape[1])
-    return shuffled[np.argsort(digest[shuffled], kind="stable")]
+def phase_sites(region: Sites, sites: np.ndarray, ties: np.ndarray) -> Haplotypes:
+    """Phase some of a region's sites. People with the same genotypes come in the order `ties`, and the file's is lost."""
+    sample = region.calls[sites[:: -(-len(sites) // 128)]]
+    salts = (fixed_uniform(len(sample)) * 2**50).astype(np.int64)
+    keys = np.einsum("k,kv->v", salts, sample[:, :, 0] + sample[:, :, 1]) % 2_147_483_647
+    people = ties[np.argsort(keys[ties], kind="stable")]
+    calls = unpair(pairs(region.calls)[sites].take(people, axis=1))
+    known = None if region.phased is None else region.phased[sites].take(people, axis=1)
+    given = calls, known, region.cm[sites], region.frequency[sites]
+    if calls.size > KEPT_CALLS:
+        return Haplotypes(region, sites, people, phase(*given))
+    key = digest(*given)
+    if (alleles := dict(_phases.copy()).get(key)) is None:
+        _phases.append((key, alleles := phase(*given)))
+    return Haplotypes(region, sites, people, alleles)
 
 
 def thinned_rows(pos: np.ndarray, cm: np.ndarray) -> np.ndarray:

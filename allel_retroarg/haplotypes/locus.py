@@ -6,15 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from allel_retroarg.errors import InputError
-from allel_retroarg.haplotypes.haplotypes import SITES_PER_CELL, Haplotypes, rank_in_cell
-from allel_retroarg.haplotypes.phasing import phase
+from allel_retroarg.haplotypes.haplotypes import Haplotypes, merits, phase_sites, thin
 from allel_retroarg.haplotypes.sites import Sites, code_sites, fixed_shuffle
 from allel_retroarg.model.call_rate import failing
 from allel_retroarg.model.cohort import Cohort
 from allel_retroarg.model.genotypes import Calls, pairs, unpair
 
 BLOCK_CALLS = 2**22
-COMMON = 0.1  # alleles from this frequency up serve the phasing equally well
 
 
 def same_ploidy(cohort: Cohort, chrom: str, position: int) -> np.ndarray:
@@ -36,11 +34,10 @@ def read_sites(cohort: Cohort, rows: np.ndarray, cm: np.ndarray, wanted: np.ndar
     merit, missing, count = np.empty(len(rows)), np.empty(len(rows)), len(cohort.samples)
     for part, calls in _blocks(cohort, rows, wanted):
         block = _first_sites(code_sites(calls, chrom, pos[part], cm[part]))
-        luck = (block.pos * 0.6180339887) % 1  # the very commonest of a cell often repeat one another
-        merit[part] = np.minimum(block.frequency, COMMON) * block.call_rate**4 * (1 + luck) + (wanted[part] >= 0)
-        missing[part] = np.rint(count * (1 - block.call_rate))
-    merit[failing(missing, count)[0] | (missing == count)] = 0
-    kept = (merit > 0) & ((rank_in_cell(pos, cm, merit) < SITES_PER_CELL) | (wanted >= 0))
+        merit[part], missing[part] = merits(block), np.rint(count * (1 - block.call_rate))
+    usable = ~failing(missing, count)[0] & (missing < count)
+    kept = usable & (wanted >= 0)
+    kept[thin(pos, cm, (merit + kept) * usable, missing, count)] = True
     if not kept.any():
         raise InputError(f"No marker at {chrom}:{pos[0]:,}-{pos[-1]:,} varies and is called in enough people.")
     parts, people = [calls for _, calls in _blocks(cohort, rows[kept], wanted[kept])], _order(cohort.samples)
@@ -52,11 +49,9 @@ def read_sites(cohort: Cohort, rows: np.ndarray, cm: np.ndarray, wanted: np.ndar
     return replace(region, calls=alleles, phased=known, marker=rows[kept])
 
 
-def phase_sites(region: Sites, samples: tuple[str, ...]) -> Haplotypes:
-    """Phase every site of a region."""
-    people = _order(samples)
-    alleles = phase(*_take(region.calls, region.phased, people), region.cm, region.frequency)
-    return Haplotypes(region, np.arange(len(alleles)), people, alleles)
+def phase_all(region: Sites, samples: tuple[str, ...]) -> Haplotypes:
+    """Phase every site of what `read_sites` gave."""
+    return phase_sites(region, np.arange(len(region.pos)), _order(samples))
 
 
 def called(haplotypes: Haplotypes) -> np.ndarray:
@@ -84,7 +79,8 @@ def _blocks(cohort: Cohort, rows: np.ndarray, wanted: np.ndarray) -> Iterator[tu
         alleles, named = calls.alleles[chosen], np.flatnonzero(wanted[part] >= 0)
         own = alleles[named]
         alleles[named] = np.where(own < 0, own, own == wanted[part][named, None, None].astype(np.int8))
-        yield part, Calls(alleles, None if calls.phased is None else calls.phased[chosen])
+        phased, reliable = (None if flags is None else flags[chosen] for flags in (calls.phased, calls.reliable))
+        yield part, Calls(alleles, phased, reliable=reliable)
         done = part.stop
 
 

@@ -12,7 +12,7 @@ from allel_retroarg.kernels.jit import kernel
 FIRST, STOP, SIZE, HOMOZYGOTES, PARENT, FOUNDER, BORN, OUTER_FIRST, OUTER_SIZE, LEFT_PART, RIGHT_PART, BEHIND = range(
     12
 )
-LOW, OWN, OWN_HOMOZYGOTES, COLUMNS = range(12, 16)
+ANCHOR, LOW, OWN, OWN_HOMOZYGOTES, COLUMNS = range(12, 17)
 
 
 @kernel

@@ -6,7 +6,7 @@ from allel_retroarg.kernels.jit import kernel
 from allel_retroarg.kernels.lanes import cast, load_wide, store, total, view
 
 SATURATED = 1e28
-START, OWN, OWN_HOMOZYGOTES, CHILDREN, HAS_PARENT, FIRST_CELL, STOP_CELL = range(7)
+START, OWN, OWN_HOMOZYGOTES, CHILDREN, HAS_PARENT, FIRST_ROW, STOP_ROW = range(7)
 
 
 @kernel
@@ -15,14 +15,15 @@ def add_ratios(
     members: np.ndarray,
     amounts: np.ndarray,
     run: int,
+    targets: np.ndarray,
     means: np.ndarray,
     terms: np.ndarray,
     residuals: np.ndarray,
     stack: np.ndarray,
-    cells: np.ndarray,
+    sums: np.ndarray,
     moments: np.ndarray,
 ) -> None:
-    """Add each set's ratios to its rows of `cells`, float32 (cells, WIDE).
+    """Add each set's ratios to the rows of `sums`, float32 (rows, WIDE), that are its part of `targets`.
 
     `sets`, int32 (sets, 7), is a forest, children first. From START, `members` lists the people of a set's own copies
     and then its own homozygotes, each counting `amounts` times if there are any. Their rows of `residuals`, int8
@@ -39,16 +40,16 @@ def add_ratios(
         done = np.int64(sets[s, START])
         children = sets[s, CHILDREN]
         for side in range(2):
-            sums, stop = zero, done + sets[s, OWN + side]
+            added, stop = zero, done + sets[s, OWN + side]
             for child in range(top - children, top):
-                sums = sums + load_wide(stack, (child, side, 0))
+                added = added + load_wide(stack, (child, side, 0))
             while done < stop:
                 part, end = cast(zero, np.int16), min(done + run, stop)
                 for i in range(done, end):
                     row = cast(load_wide(residuals, (members[np.uint64(i)], 0)), np.int16)
                     part = part + (row * amounts[np.uint64(i)] if len(amounts) else row)
-                sums, done = sums + cast(part, np.float32), end
-            store(stack, (top - children, side, 0), sums)
+                added, done = added + cast(part, np.float32), end
+            store(stack, (top - children, side, 0), added)
         top -= children
         value = zero
         for mode in range(3):
@@ -70,9 +71,11 @@ def add_ratios(
                 value = (
                     value + ((u * u * terms[s, mode, way + 2] + terms[s, mode, way + 1]) * u + terms[s, mode, way]) * u
                 )
-                if way == 1:
-                    u = (zero + 1) / u
+                if way == 4 or terms[s, mode, 4] == 0:
+                    break
+                u = (zero + 1) / u
         top += sets[s, HAS_PARENT]
         value = min(value, SATURATED)
-        for cell in range(sets[s, FIRST_CELL], sets[s, STOP_CELL]):
-            store(cells, (cell, 0), load_wide(cells, (cell, 0)) + value)
+        for i in range(sets[s, FIRST_ROW], sets[s, STOP_ROW]):
+            target = targets[np.uint64(i)]
+            store(sums, (target, 0), load_wide(sums, (target, 0)) + value)

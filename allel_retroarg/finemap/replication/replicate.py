@@ -19,7 +19,7 @@ from allel_retroarg.finemap.replication.matching import USED, coverage, match_ma
 from allel_retroarg.finemap.replication.result import Replication
 from allel_retroarg.finemap.replication.saved import Founder
 from allel_retroarg.haplotypes.haplotypes import Haplotypes
-from allel_retroarg.haplotypes.locus import phase_sites
+from allel_retroarg.haplotypes.locus import phase_all
 from allel_retroarg.haplotypes.sites import haploid_people
 from allel_retroarg.model.cohort import Cohort
 from allel_retroarg.model.study import Study, phenotype_of
@@ -66,7 +66,7 @@ def replicate(
     phenotype, seed = phenotype_of(cohort), secrets.randbits(31) if seed is None else int(seed)
 
     markers, region, sites, own = match_markers(founder, cohort)
-    whole, order = phase_sites(region, cohort.samples), np.argsort(sites)
+    whole, order = phase_all(region, cohort.samples), np.argsort(sites)
     matched = Haplotypes(region, sites[order], whole.people, whole.alleles[sites[order]])
     descent = find_descent(founder, markers.filter(pl.col("match").is_in(USED))[order], matched, own[order])
     back, haploid = np.argsort(whole.people), haploid_people(region)

@@ -1,27 +1,23 @@
 """The founder scan as the scheduler sees it: its grid, its units of work and its scores."""
 
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from allel_retroarg.digest import digest
-from allel_retroarg.haplotypes.haplotypes import haplotypes_of, rows_between, thinned_rows
+from allel_retroarg.haplotypes.haplotypes import KEPT_CALLS, haplotypes_of, rows_between, thinned_rows
 from allel_retroarg.haplotypes.landmarks import landmarks
 from allel_retroarg.haplotypes.sites import Sites
-from allel_retroarg.methods.founder.prior import prior_for
 from allel_retroarg.methods.founder.scorer import FounderScorer
-from allel_retroarg.methods.founder.survey import Survey
 from allel_retroarg.methods.protocol import ChunkBounds
 from allel_retroarg.model.penetrance import Model
-from allel_retroarg.null.relabellings import Relabellings
 
 # Counts of markers, after thinning by the map.
 GRID_REACH, CORE_REACH, FLANK = 2, 600, 160  # see `landmarks`
 FEWEST_POSITIONS = 100
 MANY_PEOPLE = 20_000  # with more, cores are half as long
-KEPT_CALLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -34,11 +30,11 @@ class FounderScan:
     model: Model | None = None
 
     @cached_property
-    def _kept(self) -> dict[tuple[Any, ...], Survey | None]:
-        return {}
+    def _latest(self) -> deque[FounderScorer]:
+        return deque(maxlen=1)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.model}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def grid(self, pos: np.ndarray, cm: np.ndarray) -> np.ndarray:
         """One marker in five of the thinned map and its two ends, or a finer grid on a short contig."""
@@ -65,19 +61,10 @@ class FounderScan:
         return 1.0
 
     def prepare(self, sites: Sites) -> FounderScorer:
-        return FounderScorer(haplotypes_of(sites), self.model)
-
-    def survey(self, region: Sites, null: Relabellings) -> Survey | None:
-        """Phase a region. The latest small one is kept, since a regional scan's fine pass reads the same markers."""
-        prior = prior_for(null, self.model)
-        key = None
-        if region.calls.size <= KEPT_CALLS:
-            key = (prior, digest(region.calls, region.phased, region.pos, region.cm))
-            if (survey := self._kept.get(key)) is not None:
-                return survey
-        haplotypes = haplotypes_of(region)
-        survey = None if haplotypes is None else Survey(haplotypes, prior)
-        if key is not None:
-            self._kept.clear()
-            self._kept[key] = survey
-        return survey
+        """Phase the sites. The latest small run's blocks are kept, since a region's fine pass reads it again."""
+        scorer = FounderScorer(haplotypes_of(sites), self.model)
+        for earlier in self._latest.copy():
+            scorer.share_blocks(earlier)
+        if sites.calls.size <= KEPT_CALLS:
+            self._latest.append(scorer)
+        return scorer

@@ -7,8 +7,6 @@ import numpy as np
 from allel_retroarg.model.penetrance import MODES, Model
 from allel_retroarg.null.relabellings import Relabellings
 
-MOST_FOUNDERS = 1024
-
 
 @dataclass(frozen=True)
 class Prior:
@@ -17,6 +15,7 @@ class Prior:
     A set's share of the sample's chromosomes is about `frequency`, within a factor exp(`spread`), with heavy tails.
     The effects tried are 1, 2 and 4 times `unit` standard errors, but at most that many times `steepest` (a log odds
     ratio, for a binary trait). `lowering` is the weight of sets that lower the trait, and `typed` that of the markers.
+    `several` is the weight of several founders at one place, and `generations` a mutation's age, if a model gives it.
     """
 
     frequency: float
@@ -27,16 +26,22 @@ class Prior:
     unit: float = 2.4
     steepest: float = 1.5
     lowering: float = 0.05
-    typed: float = 0.35
+    typed: float = 0.27
+    several: float = 0.12
+    generations: float | None = None
     typed_lowering: float = 0.2
-
-    def founders(self, chromosomes: int) -> int:
-        """Enough founders that a haplotype of four times the smallest set's size is likely to be among them."""
-        return min(max(round(0.6 * chromosomes / self.smallest), 160), MOST_FOUNDERS, chromosomes)
 
     def largest(self, chromosomes: int) -> int:
         """The most chromosomes in a set."""
         return int(chromosomes * min(max(0.65, 1.5 * self.frequency), 0.9))
+
+    def of_several(self) -> "Prior":
+        """The same for each of several founders, which are rarer and weaker than one that can be found alone."""
+        modes = (1.0, 0.0, 0.0) if self.modes[0] else self.modes
+        lowering = self.lowering if self.lowering >= 0.5 else 0.0
+        return replace(
+            self, frequency=self.frequency / 3, spread=0.7, modes=modes, effects=(1, 0, 0), unit=3.3, lowering=lowering
+        )
 
     def of_size(self, sizes: np.ndarray, chromosomes: int) -> np.ndarray:
         """The weight of one set of each size. Smaller sets are more numerous, which the square root offsets."""
@@ -63,7 +68,7 @@ def prior_for(null: Relabellings, model: Model | None) -> Prior:
         frequency = float(model.copies_given(phenotype.values).mean(axis=0) @ [0, 0.5, 1])
         prior = _with_penetrance(prior, model.likelihood(phenotype.values), null.scores)
     smallest = int(np.clip(frequency * chromosomes / 3, 2, prior.smallest))
-    return replace(prior, frequency=frequency, spread=0.5, smallest=smallest)
+    return replace(prior, frequency=frequency, spread=0.5, smallest=smallest, generations=model.generations)
 
 
 def _with_penetrance(prior: Prior, likelihood: np.ndarray, scores: np.ndarray) -> Prior:

@@ -12,7 +12,7 @@ import numpy as np
 from allel_retroarg.kernels.lanes import WIDE
 from allel_retroarg.kernels.ratios import add_ratios
 from allel_retroarg.methods.cumulants import cumulant_curve
-from allel_retroarg.methods.founder.carriers import Sets
+from allel_retroarg.methods.founder.carriers import Sets, ranges
 from allel_retroarg.methods.founder.prior import Prior, label_scale
 from allel_retroarg.null.protocol import Relabellings
 
@@ -49,27 +49,29 @@ class _Forest:
         has_parent = sets.parent >= 0
         children = np.bincount(sets.parent[has_parent], minlength=len(has_parent))
         rows = np.column_stack([sets.start, sets.own, children, has_parent, sets.first, sets.stop]).astype(np.int32)
-        means = sets.tallies @ _codings(sets.steps)[::2].T / sets.tallies[0].sum()
+        means = sets.tallies @ _codings(sets)[::2].T / sets.tallies.sum(axis=1)[:, None]
         return cls(sets, rows, means.astype(np.float32)[sets.kind], int(np.cumsum(has_parent - children).max()) + 2)
 
     def add(
-        self, tile: tuple[np.ndarray, np.ndarray], terms: np.ndarray, cells: np.ndarray, moments: np.ndarray
+        self, tile: tuple[np.ndarray, np.ndarray], terms: np.ndarray, sums: np.ndarray, moments: np.ndarray
     ) -> None:
         sets, stack = self.sets, np.zeros((self.depth, 2, WIDE), np.float32)
-        stack[0, 0], run = tile[1], 128 // sets.steps
-        add_ratios(self.rows, sets.members, sets.amounts, run, self.means, terms, tile[0], stack, cells, moments)
+        stack[0, 0], run = tile[1], 256 // (2 * sets.steps if len(sets.amounts) else 1)
+        add_ratios(
+            self.rows, sets.members, sets.amounts, run, sets.targets, self.means, terms, tile[0], stack, sums, moments
+        )
 
     def squares(self, tiles: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """(sets, modes): the sum of T² over the columns."""
-        moments, cells = np.zeros((len(self.rows), 3)), np.zeros((self.sets.stop.max(), WIDE), np.float32)
+        moments, unused = np.zeros((len(self.rows), 3)), np.zeros((self.sets.targets.max() + 1, WIDE), np.float32)
         for tile in tiles:
-            self.add(tile, NO_TERMS, cells, moments)
+            self.add(tile, NO_TERMS, unused, moments)
         return moments
 
 
-def _codings(steps: int) -> np.ndarray:
-    """(modes, 2 * steps + 1): g in steps, for each number of steps."""
-    copies = np.arange(2 * steps + 1)
+def _codings(sets: Sets) -> np.ndarray:
+    """(modes, levels): g in steps."""
+    copies, steps = sets.levels, sets.steps
     return np.array([copies, np.minimum(copies, steps), np.maximum(copies - steps, 0)])
 
 
@@ -93,13 +95,18 @@ class Trait:
         t[len(t) // 2] = 1e-3 / self.scale
         self.curve = cumulant_curve(self.observed, stretch * t) * stretch**2
 
-    def ratios(self, sets: Sets, prior: Prior, lowering: float, cells: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's sum of its sets' weighted ratios, (cells, columns), and the log of column 0 in full range."""
-        sums = np.zeros((len(self.tiles), cells, WIDE), np.float32)
+    def ratios(
+        self, sets: Sets, prior: Prior, rows: int, bias: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's sum of its sets' weighted ratios, float32 (tiles, rows, WIDE), and the log of the observed one.
+
+        That is in full range, and has the `bias` (sets,) of each copy taken from T.
+        """
+        sums = np.zeros((len(self.tiles), rows, WIDE), np.float32)
         if not len(sets.kind):
-            return np.zeros((cells, self.columns)), np.full(cells, -np.inf)
+            return sums, np.full(rows, -np.inf)
         forest = _Forest.of(sets)
-        theta, logs, variance = self._terms(sets, prior, lowering)
+        theta, logs, variance = self._terms(sets, prior)
         slopes = theta[sets.kind]
         if self.spread is not None:
             nominal = variance[sets.kind] + 1e-12
@@ -109,23 +116,26 @@ class Trait:
         terms[:, :, 0] = slopes * (sets.weight[:, None] > 0) / np.log(2)
         for tile, part in zip(self.tiles, sums, strict=True):
             forest.add(tile, terms, part, NO_MOMENTS)
-        ratios = sums.transpose(1, 0, 2).reshape(cells, -1)[:, : self.columns].astype(np.float64)
         with np.errstate(divide="ignore"):
-            observed = np.log(ratios[:, 0])
-            if (high := np.flatnonzero(ratios[:, 0] > EXACT_FROM)).size:
-                powers = (slopes * self._observed_sums(forest))[:, :, None] * MULTIPLES + logs[sets.kind]
-                exact = np.logaddexp.reduce(powers.reshape(len(powers), -1), axis=1) + np.log(sets.weight)
-                for cell in high:
-                    parts = exact[(sets.first <= cell) & (cell < sets.stop)]
-                    observed[cell] = parts.max() + np.log(np.exp(parts - parts.max()).sum())
-        return ratios, observed
+            if bias is None and sums[0, :, 0].max() < EXACT_FROM:
+                return sums, np.log(sums[0, :, 0], dtype=np.float64)
+            observed = self.observed_sums(sets)
+            if bias is not None:  # two copies bring a homozygote twice the bias
+                observed -= bias[:, None] * (sets.tallies @ [[0, 0, 0], [1, 1, 0], [3, 1, 2]])[sets.kind]
+            powers = ((slopes * observed)[:, :, None] * MULTIPLES + logs[sets.kind]).reshape(len(slopes), -1)
+            top = powers.max(axis=1)
+            place, which = ranges(sets.first, sets.stop)
+            parts = (top + np.log(np.exp(powers - top[:, None]).sum(axis=1) * sets.weight))[which]
+            highest, row = np.full(rows, -1e300), sets.targets[place]
+            np.maximum.at(highest, row, parts)
+            return sums, highest + np.log(np.bincount(row, np.exp(parts - highest[row]), rows))
 
-    def _terms(self, sets: Sets, prior: Prior, lowering: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _terms(self, sets: Sets, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By kind and mode: θ for a step of g, or 0 for a mode that is not scored; the log of each multiple's weight
         less its K; and the variance of T."""
-        tallies, codings = sets.tallies, _codings(sets.steps)
+        tallies, codings = sets.tallies, _codings(sets)
         totals = tallies @ codings.T
-        centred = codings - (totals / tallies[0].sum())[:, :, None]
+        centred = codings - (totals / tallies.sum(axis=1)[:, None])[:, :, None]
         variance = np.einsum("kl,kml->km", tallies, centred**2) * self.variance
         theta = np.minimum(prior.unit / np.sqrt(variance + 1e-12), prior.steepest / (self.scale * sets.steps))
         modes = _merged_modes(prior.modes, totals[:, 1] / sets.steps, totals[:, 2] / sets.steps)
@@ -136,13 +146,14 @@ class Trait:
         curve = self.curve.take(point) + (place - point) * np.diff(self.curve).take(point)
         logs = np.full((*modes.shape, len(MULTIPLES)), -np.inf)
         with np.errstate(divide="ignore"):
-            weights = np.log(modes[kind, mode, None] * np.outer([1 - lowering, lowering], prior.effects).ravel())
+            weights = np.log(
+                modes[kind, mode, None] * np.outer([1 - prior.lowering, prior.lowering], prior.effects).ravel()
+            )
         logs[kind, mode] = weights - np.einsum("kl,kel->ke", tallies[kind].astype(np.float64), curve * t * t)
         return theta * (modes > 0), logs, variance
 
-    def _observed_sums(self, forest: _Forest) -> np.ndarray:
+    def observed_sums(self, sets: Sets) -> np.ndarray:
         """(sets, modes): T in column 0."""
-        sets = forest.sets
         values = self.observed[sets.members] * (sets.amounts if len(sets.amounts) else 1)
         ends = np.cumsum(np.column_stack([sets.start, sets.own]), axis=1)
         own = np.diff(np.r_[0, np.cumsum(values)][ends], axis=1)

@@ -1,23 +1,25 @@
 """The founder scan of one run of sites: the evidence in its cells, and from that the LOD at any position."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from allel_retroarg.haplotypes.haplotypes import Haplotypes, informative
-from allel_retroarg.kernels.blocks import SIZE
-from allel_retroarg.methods.founder.carriers import Sets, anchors_of, block_sets, find_blocks, typed_sets
+from allel_retroarg.methods.founder.blocks import BACKGROUNDS, Blocks
+from allel_retroarg.methods.founder.carriers import CELLS, Sets, cuts_of, typed_sets
 from allel_retroarg.methods.founder.prior import Prior, prior_for
 from allel_retroarg.methods.founder.ratios import Trait
-from allel_retroarg.methods.founder.weights import features, log_weights
 from allel_retroarg.model.penetrance import Model
 from allel_retroarg.null.protocol import Relabellings
 
-WIDTH = 12.0  # standard deviation, along Haplotypes.axis, of the cells that stand for a position
+WIDTH = 24.0  # standard deviation, along Haplotypes.axis, of the cells that stand for a position
 TAILS = 3.0
 FADE_CM = 1.0  # evidence falls by a factor e at this distance beyond the outermost site
 POSITIONS = 64  # at a time
+FOUNDERS = 6.0  # the mean number of several founders
 
 
 class FounderScorer:
@@ -25,12 +27,18 @@ class FounderScorer:
 
     def __init__(self, haplotypes: Haplotypes | None, model: Model | None) -> None:
         self.model, self._haplotypes = model, haplotypes
-        self._blocks: dict[Prior, Sets] = {}
+        self._blocks: dict[Prior, Blocks] = {}
+        self._typed: dict[tuple[int, int], list[Sets]] = {}
 
     @property
     def haplotypes(self) -> Haplotypes:
         assert self._haplotypes is not None
         return self._haplotypes
+
+    def share_blocks(self, other: "FounderScorer") -> None:
+        """Take the other's blocks if it has the very same phase."""
+        if self._haplotypes and other._haplotypes and self.haplotypes.alleles is other.haplotypes.alleles:
+            self._blocks = other._blocks
 
     def among(self, people: np.ndarray) -> "FounderScorer":
         return FounderScorer(self._haplotypes and self._haplotypes.among(people), self.model)
@@ -60,13 +68,13 @@ class FounderScorer:
             yield lod
 
     @cached_property
-    def anchors(self) -> np.ndarray:
-        return anchors_of(self.haplotypes)
+    def _cells(self) -> np.ndarray:
+        return cuts_of(self.haplotypes, *CELLS)
 
     @cached_property
     def _centres(self) -> np.ndarray:
         """Where each cell lies on Haplotypes.axis."""
-        return np.add.reduceat(self.haplotypes.axis, self.anchors[:-1]) / np.diff(self.anchors)
+        return np.add.reduceat(self.haplotypes.axis, self._cells[:-1]) / np.diff(self._cells)
 
     def _near(self, along: np.ndarray) -> slice:
         """The cells that bear on some increasing places."""
@@ -79,38 +87,71 @@ class FounderScorer:
         """(places, cells): the sets of nearby cells are as good guesses at a place's carriers as its own."""
         squares = ((along[:, None] - self._centres[cells]) / WIDTH) ** 2
         squares -= squares.min(axis=1, keepdims=True)
-        shares = np.exp(-squares / 2) * (squares <= TAILS**2) * np.diff(self.anchors)[cells]
+        shares = np.exp(-squares / 2) * (squares <= TAILS**2) * np.diff(self._cells)[cells]
         return shares / shares.sum(axis=1, keepdims=True)
-
-    def blocks(self, prior: Prior) -> Sets:
-        """The haplotype blocks under a prior."""
-        if prior not in self._blocks:
-            haplotypes, people = self.haplotypes, len(self.haplotypes.people)
-            blocks, members = find_blocks(haplotypes.alleles, self.anchors, prior.smallest, prior.largest(2 * people))
-            logs = log_weights(features(blocks, haplotypes)) + np.log(prior.of_size(blocks[:, SIZE], 2 * people))
-            self._blocks[prior] = block_sets(blocks, members, self.anchors, people, np.exp(logs))
-        return self._blocks[prior]
-
-    def _typed(self, cells: slice) -> Iterator[Sets]:
-        sites = informative(self.haplotypes.region)
-        cell = np.searchsorted(self.haplotypes.sites[self.anchors[1:-1]], sites, side="right")
-        inside = (cells.start <= cell) & (cell < cells.stop)
-        return typed_sets(self.haplotypes, sites[inside], cell[inside] - cells.start)
 
     def _evidence(self, cells: slice, null: Relabellings) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's mean ratio, (cells, relabellings + 1), and the log of column 0 in full range."""
         prior, trait, count = prior_for(null, self.model), Trait(null, self.haplotypes.people), cells.stop - cells.start
-        ratios, observed = np.zeros((count, null.count + 1)), np.full(count, -np.inf)
-        for batches, share, lowering in (
-            ([self.blocks(prior).within(cells)], 1 - prior.typed, prior.lowering),
-            (self._typed(cells), prior.typed, prior.typed_lowering),
-        ):
-            sums, logs, mass = np.zeros_like(ratios), np.full(count, -np.inf), np.zeros(count)
-            for sets in batches:
-                more, more_logs = trait.ratios(sets, prior, lowering, count)
-                sums, logs, mass = sums + more, np.logaddexp(logs, more_logs), mass + sets.mass(count)
-            empty = logs == -np.inf  # no sets, no evidence
-            sums[empty], logs[empty], mass[empty] = 1, 0, 1
-            ratios += sums * (share / mass)[:, None]
-            observed = np.logaddexp(observed, logs + np.log(share / mass))
-        return ratios, observed
+        if prior not in self._blocks:
+            self._blocks[prior] = Blocks.of(self.haplotypes, prior)
+        blocks, typed_prior = self._blocks[prior], replace(prior, lowering=prior.typed_lowering)
+        bias = blocks.bias(trait)
+
+        def weighed(sets: Sets, rows: np.ndarray | None, prior: Prior, targets: int) -> Evidence:
+            own_bias = None if bias is None or rows is None else bias[rows]
+            return Evidence(*trait.ratios(sets, prior, targets, own_bias), sets.mass(targets))
+
+        typed = [weighed(sets, None, typed_prior, count) for sets in self._typed_sets(cells)]
+        parts = [
+            (1 - prior.typed - prior.several, _mean([weighed(*blocks.one(cells), prior, count)])),
+            (prior.several, _product(weighed(*blocks.several(cells), prior.of_several(), count * BACKGROUNDS))),
+            (prior.typed, _mean(typed)),
+        ]
+        ratios = sum(share * part[0] for share, part in parts)
+        ratios = np.transpose(ratios, (1, 0, 2)).reshape(count, -1)[:, : null.count + 1]
+        observed = np.logaddexp.reduce([np.log(share) + part[1] for share, part in parts])
+        # A relabelling that ties has the very same float32 values, so column 0 is only replaced where it differs.
+        rounded = np.log(ratios[:, 0] + 1e-300)
+        return ratios, np.where(np.abs(observed - rounded) < 1e-5, rounded, observed)
+
+    def _typed_sets(self, cells: slice) -> list[Sets]:
+        if (sets := self._typed.get(key := (cells.start, cells.stop))) is None:
+            sites = informative(self.haplotypes.region)
+            cell = np.searchsorted(self.haplotypes.sites[self._cells[1:-1]], sites, side="right")
+            inside = (cells.start <= cell) & (cell < cells.stop)
+            sets = list(typed_sets(self.haplotypes, sites[inside], cell[inside] - cells.start))
+            self._typed = {key: sets}
+        return sets
+
+
+class Evidence(NamedTuple):
+    """What `Trait.ratios` gives for some sets, and their total weight in each row."""
+
+    sums: np.ndarray
+    observed: np.ndarray
+    mass: np.ndarray
+
+
+def _mean(parts: list[Evidence]) -> tuple[np.ndarray, np.ndarray]:
+    """The mean ratio of all the sets in each cell, and its observed log. Without sets there is no evidence."""
+    mass = np.sum([part.mass for part in parts], axis=0)
+    empty, mass = mass == 0, mass + (mass == 0)
+    observed = np.logaddexp.reduce([part.observed for part in parts])
+    return (sum(part.sums for part in parts) + empty[:, None]) / mass[:, None], np.where(
+        empty, 0, observed - np.log(mass)
+    )
+
+
+def _product(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """The same for several founders: each background holds one, or none, with odds in proportion to its weight."""
+    sums, mass = evidence.sums, evidence.mass.reshape(-1, BACKGROUNDS)
+    odds = FOUNDERS / np.maximum(mass.sum(axis=1), 1e-30)
+    sums = sums.reshape(len(sums), *mass.shape, -1)
+    with np.errstate(over="ignore"):
+        sums *= odds.astype(np.float32)[:, None, None]
+        sums += 1
+        ratios = np.minimum(sums.prod(axis=2, dtype=np.float64), 1e200)
+    none = np.log1p(odds[:, None] * mass).sum(axis=1)
+    observed = np.logaddexp(0, evidence.observed.reshape(mass.shape) + np.log(odds)[:, None]).sum(axis=1)
+    return ratios * np.exp(-none)[:, None], observed - none

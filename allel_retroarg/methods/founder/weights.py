@@ -29,7 +29,15 @@ def features(blocks: np.ndarray, haplotypes: Haplotypes) -> np.ndarray:
     return np.log(np.array(rows, np.float32))
 
 
-def log_weights(features: np.ndarray) -> np.ndarray:
-    """The network's output for each block."""
+def block_weights(blocks: np.ndarray, haplotypes: Haplotypes, generations: float | None) -> np.ndarray:
+    """Each block's weight before its size is allowed for. With `generations`, those that look about that old gain."""
     layers = {name: np.array(values, np.float32) for name, values in fitted("founder").items()}
-    return layers["output"] @ np.tanh(layers["hidden"] @ features + layers["bias"][:, None])
+    measures = features(blocks, haplotypes)
+    weights = np.exp(
+        layers["output"] @ np.tanh(layers["hidden"] @ measures + layers["bias"][:, None]), dtype=np.float64
+    )
+    if generations is not None and "age" in layers:
+        # The log age of a block's mutation is linear in the features, with an error of Student's t on 3 degrees.
+        error = (np.log(generations) - layers["age"][:-1] @ measures - layers["age"][-1]) / layers["age_error"]
+        weights /= (1 + error**2 / 3) ** 2
+    return weights
