@@ -1,6 +1,6 @@
 """Relatedness and ancestry, from an even sample of the genome's markers. Nothing here sees the phenotype."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 from allel_retroarg.haplotypes.sites import code_sites
 from allel_retroarg.model.contigs import contig_key
 from allel_retroarg.model.genotypes import Calls, GenotypeSource
+from allel_retroarg.null.protocol import Stateless, lazy
 
 MOST_MARKERS, MOST_CALLS = 2**14, 2**29
 RAREST = 0.02  # a rarer allele gives its few carriers too much weight
@@ -19,10 +20,12 @@ ROW_CALLS = 2**17  # decoding this many calls takes about as long as a read of i
 COMPONENTS = 10
 STANDING_OUT = 8.0  # standard deviations of a random direction, by which a real axis of ancestry exceeds it
 PROBES = 64
+SMALL_SAMPLE = 2000
+HALVES, EVERYTHING = ((-1,), (1,)), (-1, 0, 1)
 
 
-@dataclass(frozen=True)
-class MarkerSample:
+@dataclass(frozen=True, eq=False)
+class MarkerSample(Stateless):
     """Standardised genotypes, int8 (markers, people), with 0 for a missing call.
 
     A fold is a contig, or a group of short ones, which is left out when it is scanned. `folds` gives each contig's by
@@ -55,13 +58,37 @@ class MarkerSample:
             total += block.T @ block
         return total
 
-    def times(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The relationship matrix of some rows, times `columns` (people, k), without forming it."""
-        columns = columns.astype(np.float32)
-        return sum((block.T @ (block @ columns) for block in self.blocks(rows)), np.zeros_like(columns)) / len(rows)
+    def matrix(self) -> np.ndarray:
+        """float32 (people, people): the relationship matrix."""
+        if self._by_part is None:
+            return self.products(np.arange(len(self.values))) / np.float32(len(self.values))
+        return np.sum(list(self._by_part.values()), axis=0) / np.float32(len(self.values))
 
-    def half(self, sign: int) -> np.ndarray:
-        return np.flatnonzero(self.halves == sign)
+    def times(self, parts: Sequence[int], columns: np.ndarray) -> np.ndarray:
+        """The relationship matrix of some parts of the genome, as in `halves`, times `columns` (people, k)."""
+        columns, rows = columns.astype(np.float32), np.flatnonzero(np.isin(self.halves, parts))
+        if self._by_part is None:
+            terms = (block.T @ (block @ columns) for block in self.blocks(rows))
+        else:
+            terms = (matrix @ columns for part, matrix in self._by_part.items() if part in parts)
+        return sum(terms, np.zeros_like(columns)) / len(rows)
+
+    def diagonal(self, part: int) -> np.ndarray:
+        """(people,): the diagonal of that matrix."""
+        rows = np.flatnonzero(self.halves == part)
+        if self._by_part is None:
+            return np.sum([np.einsum("ki,ki->i", block, block) for block in self.blocks(rows)], axis=0) / len(rows)
+        return self._by_part[part].diagonal() / len(rows)
+
+    @property
+    def small(self) -> bool:
+        """Whether forming the matrices costs less than going through the markers for each product."""
+        return self.values.shape[1] <= SMALL_SAMPLE
+
+    @lazy
+    def _by_part(self) -> dict[int, np.ndarray] | None:
+        parts = np.unique(self.halves).tolist()
+        return {part: self.products(np.flatnonzero(self.halves == part)) for part in parts} if self.small else None
 
 
 def sample_markers(markers: pl.DataFrame, genotypes: GenotypeSource, people: int) -> MarkerSample:
@@ -144,26 +171,26 @@ def leading_components(sample: MarkerSample) -> tuple[np.ndarray, int]:
     A component is real if it is found in one half of the genome and stands out in the other. That tells ancestry and
     large families from one long haplotype, such as an inversion or the very founder that is sought.
     """
-    people, halves = sample.values.shape[1], (sample.half(-1), sample.half(1))
+    people = sample.values.shape[1]
     count = min(COMPONENTS, people // 4)
     found, signs = [], fixed_signs(people, PROBES)
-    for own, other in (halves, halves[::-1]):
+    for own, other in (HALVES, HALVES[::-1]):
         axes = _principal(sample, own, signs[:, : 2 * count], 3)[:, :count]
         chance = _orthogonal(signs / np.sqrt(people), np.empty((people, 0)))
         trials = np.column_stack([axes, chance])
         variances = np.einsum("ik,ik->k", trials, sample.times(other, trials))
         usual = variances[count:]
         found.append(axes[:, variances[:count] > usual.mean() + STANDING_OUT * usual.std()])
-    real, everything = max(axes.shape[1] for axes in found), np.arange(len(sample.values))
-    shared = _principal(sample, everything, np.column_stack(found), 1)[:, :real]
+    real = max(axes.shape[1] for axes in found)
+    shared = _principal(sample, EVERYTHING, np.column_stack(found), 1)[:, :real]
     if real >= 4:
         return shared, real
-    rest = _principal(sample, everything, signs[:, :8], 2, shared)[:, : min(4, count) - real]  # to be drawn
+    rest = _principal(sample, EVERYTHING, signs[:, :8], 2, shared)[:, : min(4, count) - real]  # to be drawn
     return np.column_stack([shared, rest]), real
 
 
 def _principal(
-    sample: MarkerSample, rows: np.ndarray, start: np.ndarray, steps: int, beside: np.ndarray | None = None
+    sample: MarkerSample, parts: Sequence[int], start: np.ndarray, steps: int, beside: np.ndarray | None = None
 ) -> np.ndarray:
     """The leading eigenvectors that subspace iteration reaches from `start`, at right angles to `beside`."""
     beside = start[:, :0] if beside is None else beside
@@ -171,7 +198,7 @@ def _principal(
         return start
     for _ in range(steps):
         basis = np.linalg.qr(_orthogonal(start, beside))[0]
-        start = sample.times(rows, basis)
+        start = sample.times(parts, basis)
     axes = np.linalg.qr(_orthogonal(start @ np.linalg.eigh(basis.T @ start)[1][:, ::-1], beside))[0]
     return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
 
@@ -191,9 +218,8 @@ def shared_structure(sample: MarkerSample, axes: np.ndarray) -> tuple[float, flo
     """
     people = sample.values.shape[1]
     probes, images = _orthogonal(fixed_signs(people, PROBES), axes), []
-    for rows in (sample.half(-1), sample.half(1)):
-        own = np.sum([np.einsum("ki,ki->i", block, block) for block in sample.blocks(rows)], axis=0) / len(rows)
-        images.append(_orthogonal(sample.times(rows, probes) - own[:, None] * probes, axes))
+    for half in HALVES:
+        images.append(_orthogonal(sample.times(half, probes) - sample.diagonal(*half)[:, None] * probes, axes))
     agreement = np.einsum("ik,ik->k", *images) / people
     chance = float(np.mean((images[0] - images[1]) ** 2)) / 4
     return float(agreement.mean()), float(agreement.std() / np.sqrt(PROBES)), chance

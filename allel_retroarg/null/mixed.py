@@ -65,7 +65,7 @@ class Covariance:
 def _within(relatedness: Relatedness, fold: int | None, strata: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """K less the strata's means, which makes the model's P exact. In families apart it is nearly so as it is."""
     matrices = relatedness.matrices(fold)
-    if not relatedness.dense:
+    if not relatedness.dense or (relatedness.centred and not strata.any()):
         return matrices
     ((people, matrix),) = matrices
     return [(people, centre(centre(matrix, strata).T, strata).T)]

@@ -41,6 +41,7 @@ class Relatedness(Stateless):
     related: bool
     beyond: float = 0.0
     chance: float = 0.0
+    centred: bool = False  # whether K's rows sum to 0, as they do for the people from whom it was estimated
 
     @property
     def genome_wide(self) -> bool:
@@ -70,6 +71,7 @@ class Relatedness(Stateless):
         return replace(
             self,
             people=len(people),
+            centred=False,
             sample=self.sample and self.sample.among(people),
             given=None if self.given is None else self.given[np.ix_(people, people)],
             components=self.components[people],
@@ -95,7 +97,7 @@ class Relatedness(Stateless):
         assert self.sample is not None
         rows, axes = np.arange(len(self.sample.values)), self.components[:, : self.real].astype(np.float32)
         if self.dense:
-            return [(np.arange(self.people), self.sample.products(rows) / np.float32(len(rows)))]
+            return [(np.arange(self.people), self.sample.matrix())]
         loadings = np.concatenate([block @ axes for block in self.sample.blocks(rows)])
         family, groups = _linked(self.pairs, self.people, LARGEST_FAMILY), []
         for members in _packed(family):
@@ -131,7 +133,15 @@ def find_relatedness(sample: MarkerSample | None, people: int, given: np.ndarray
         components, real = leading_components(sample)
         beyond, error, chance = shared_structure(sample, components[:, :real])
         related = real > 0 or beyond > 4 * error
-        found = replace(found, components=components, real=real, related=related, beyond=beyond, chance=chance)
+        found = replace(
+            found,
+            components=components,
+            real=real,
+            related=related,
+            beyond=beyond,
+            chance=chance,
+            centred=given is None,
+        )
     if given is not None or found.genome_wide:
         pairs, relationships = _close_pairs(found)
         related = found.related or given is not None or len(pairs) > 0
@@ -142,10 +152,11 @@ def find_relatedness(sample: MarkerSample | None, people: int, given: np.ndarray
 def _rows_of_matrix(found: Relatedness) -> Iterator[tuple[int, np.ndarray]]:
     """Successive rows of a matrix of correlations, from the diagonal on. Few markers are enough to see relatives."""
     step = max(SEARCH_CELLS // found.people, 256)
-    if found.given is not None:
-        scale = 1 / np.sqrt(found.given.diagonal().clip(min=1e-6))
+    if found.given is not None or (found.dense and found.sample is not None and found.sample.small):
+        ((_, matrix),) = found.matrices(None)
+        scale = 1 / np.sqrt(matrix.diagonal().clip(min=1e-6))
         for first in range(0, found.people, step):
-            yield first, found.given[first : first + step, first:] * scale[first : first + step, None] * scale[first:]
+            yield first, matrix[first : first + step, first:] * scale[first : first + step, None] * scale[first:]
         return
     assert found.sample is not None
     markers = len(found.sample.values)
@@ -179,8 +190,8 @@ def _linked(pairs: np.ndarray, people: int, largest: int) -> np.ndarray:
     """(people,): the groups that result from joining each pair in turn, unless that would make one too large."""
     group, members = list(range(people)), {person: [person] for person in np.unique(pairs).tolist()}
     for one, other in pairs.tolist():
-        large, small = sorted((group[one], group[other]), key=lambda name: -len(members[name]))
-        if large != small and len(members[large]) + len(members[small]) <= largest:
+        if group[one] != group[other] and len(members[group[one]]) + len(members[group[other]]) <= largest:
+            large, small = sorted((group[one], group[other]), key=lambda name: -len(members[name]))
             for person in members[small]:
                 group[person] = large
             members[large] += members.pop(small)
