@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from allel_retroarg.cli.options import GenesOption, OutOption, PrefixArgument, QuietOption, option, print_written
+from allel_retroarg.cli.options import (
+    GenesOption,
+    OutOption,
+    PrefixArgument,
+    QuietOption,
+    ThreadsOption,
+    option,
+    print_written,
+)
 from allel_retroarg.cli.progress import progress_bar
 from allel_retroarg.errors import counted
 
@@ -26,6 +34,7 @@ def candidates(
     panel: Annotated[str | None, option("FILE", "Sequenced strangers. Alone, it gives a first list.")] = None,
     genes: GenesOption = None,
     figures: Annotated[bool, typer.Option(help="Write PREFIX.candidates.png and PREFIX.candidates.html.")] = True,
+    threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Rank the sequenced variants around a peak by their probability of being its mutation."""

@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from allel_retroarg.cli.options import (
-    numbers,
-    option,
-)
+from allel_retroarg.cli.options import numbers, option
 from allel_retroarg.errors import InputError, LimitError, listing
 
 if TYPE_CHECKING:

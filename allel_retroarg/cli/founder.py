@@ -4,11 +4,7 @@ from typing import Annotated
 
 import typer
 
-from allel_retroarg.cli.options import (
-    PrefixArgument,
-    QuietOption,
-    option,
-)
+from allel_retroarg.cli.options import PrefixArgument, QuietOption, ThreadsOption, option
 from allel_retroarg.cli.scan import files_of_run
 
 
@@ -16,6 +12,7 @@ def founder(
     prefix: PrefixArgument,
     out: Annotated[str, option("FILE", "The JSON file to write.", "--out", "-o")],
     peak: Annotated[int, option("N", "The peak's number in PREFIX.peaks.tsv.")] = 1,
+    threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Save a peak's founder haplotype, for `retroarg replicate`."""

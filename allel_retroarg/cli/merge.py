@@ -11,6 +11,7 @@ from allel_retroarg.cli.options import (
     GwasOption,
     OutOption,
     QuietOption,
+    ThreadsOption,
 )
 from allel_retroarg.cli.scan import files_of_run, print_summary
 
@@ -23,6 +24,7 @@ def merge(
     bigwig: BigwigOption = False,
     gwas: GwasOption = False,
     figures: FiguresOption = True,
+    threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Join scans of separate contigs, with genome-wide p-values."""

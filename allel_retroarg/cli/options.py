@@ -1,11 +1,13 @@
 """The options that several commands share, each declared once."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from allel_retroarg.errors import InputError
+from allel_retroarg.errors import InputError, whole_number
 
 
 def option(metavar: str, text: str, *names: str) -> Any:
@@ -13,11 +15,20 @@ def option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text)
 
 
+def _limit_polars(threads: int | None) -> int | None:
+    """Polars reads its number of threads as it loads."""
+    if threads is not None and "polars" not in sys.modules:
+        os.environ.setdefault("POLARS_MAX_THREADS", str(whole_number("threads", threads, 1)))
+    return threads
+
+
 PrefixArgument = Annotated[str, typer.Argument(metavar="PREFIX", help="The --out of an earlier scan.")]
 OutOption = Annotated[str, option("PREFIX", "Results are written as PREFIX.*.", "--out", "-o")]
 OptionalOut = Annotated[str | None, option("PREFIX", "Also write the results as PREFIX.*.", "--out", "-o")]
 QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress, and nothing that the files hold.")]
-ThreadsOption = Annotated[int | None, option("N", "By default, all cores.")]
+ThreadsOption = Annotated[
+    int | None, typer.Option(metavar="N", help="The most cores to use; by default, all.", callback=_limit_polars)
+]
 SeedOption = Annotated[int | None, option("S", "By default chosen and recorded.")]
 PermutationsOption = Annotated[int, option("Q", "Relabellings behind the p-values.")]
 ModeOption = Annotated[str | None, option("MODE", "additive, dominant or recessive, if it is known.", "--mode")]

@@ -4,13 +4,7 @@ from typing import Annotated
 
 import typer
 
-from allel_retroarg.cli.options import (
-    OutOption,
-    QuietOption,
-    ReplicatesOption,
-    ThreadsOption,
-    option,
-)
+from allel_retroarg.cli.options import OutOption, QuietOption, ReplicatesOption, ThreadsOption, option
 from allel_retroarg.cli.power import print_power
 from allel_retroarg.cli.progress import progress_bar
 from allel_retroarg.files import check_targets, prefixed

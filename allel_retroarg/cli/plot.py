@@ -7,13 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from allel_retroarg.cli.options import (
-    GenesOption,
-    PrefixArgument,
-    QuietOption,
-    option,
-    print_written,
-)
+from allel_retroarg.cli.options import GenesOption, PrefixArgument, QuietOption, ThreadsOption, option, print_written
 from allel_retroarg.errors import InputError
 
 
@@ -45,6 +39,7 @@ def plot(
         bool | None, typer.Option("--carriers/--no-carriers", help="Stack the carriers under a region. On with --peak.")
     ] = None,
     dpi: Annotated[int, typer.Option(metavar="N", help="Dots per inch of a PNG.")] = 300,
+    threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Draw a region, the genome, the carriers, relatedness or a QQ plot from saved results."""

@@ -7,12 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from allel_retroarg.cli.inputs import Inputs, with_inputs
-from allel_retroarg.cli.options import (
-    OutOption,
-    PermutationsOption,
-    QuietOption,
-    SeedOption,
-)
+from allel_retroarg.cli.options import OutOption, PermutationsOption, QuietOption, SeedOption, ThreadsOption
 from allel_retroarg.cli.progress import progress_bar
 from allel_retroarg.errors import InputError
 
@@ -42,6 +37,7 @@ def replicate(
     no_pheno: Annotated[bool, typer.Option("--no-pheno", help="Only find the carriers; read no phenotype.")] = False,
     permutations: PermutationsOption = 9999,
     seed: SeedOption = None,
+    threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Find a saved founder haplotype's carriers in another cohort, and test it there."""

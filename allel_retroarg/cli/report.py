@@ -1,6 +1,14 @@
 """`retroarg report`."""
 
-from allel_retroarg.cli.options import BigwigOption, GenesOption, GwasOption, PrefixArgument, QuietOption, print_written
+from allel_retroarg.cli.options import (
+    BigwigOption,
+    GenesOption,
+    GwasOption,
+    PrefixArgument,
+    QuietOption,
+    ThreadsOption,
+    print_written,
+)
 
 
 def report(
@@ -8,6 +16,7 @@ def report(
     genes: GenesOption = None,
     bigwig: BigwigOption = False,
     gwas: GwasOption = False,
+    threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Redraw the report, figure and tracks from saved results."""

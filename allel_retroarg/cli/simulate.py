@@ -7,13 +7,7 @@ import typer
 
 from allel_retroarg.cli.design import DEFAULT_CASES, Design
 from allel_retroarg.cli.inputs import with_inputs
-from allel_retroarg.cli.options import (
-    OutOption,
-    QuietOption,
-    SeedOption,
-    option,
-    print_written,
-)
+from allel_retroarg.cli.options import OutOption, QuietOption, SeedOption, ThreadsOption, option, print_written
 from allel_retroarg.files import check_targets
 
 
@@ -29,6 +23,7 @@ def simulate(
     ibd: Annotated[bool, typer.Option("--ibd", help="Also write the IBD regions, PREFIX.ibd.tsv.")] = False,
     trees: Annotated[bool, typer.Option("--trees", help="Also write a tskit tree sequence, PREFIX.trees.")] = False,
     figure: Annotated[bool, typer.Option("--figure", help="Also draw a small study's ARG, PREFIX.arg.png.")] = False,
+    threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Simulate a case-control study by the retrospective ARG, as files that scan reads."""

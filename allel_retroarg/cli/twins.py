@@ -8,13 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from allel_retroarg.cli.options import (
-    OptionalOut,
-    QuietOption,
-    numbers,
-    option,
-    print_written,
-)
+from allel_retroarg.cli.options import OptionalOut, QuietOption, ThreadsOption, numbers, option, print_written
 from allel_retroarg.errors import InputError
 from allel_retroarg.files import write_files
 
@@ -59,6 +53,7 @@ def twins(
     intervals: Annotated[str | None, option("A,B", "Estimates to profile, all or none. Default: components.")] = None,
     level: Annotated[float, option("P", "The intervals' coverage.")] = 0.95,
     out: OptionalOut = None,
+    threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Fit ACE and its relatives to twins, corrected for how they were ascertained."""

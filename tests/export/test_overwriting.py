@@ -73,10 +73,17 @@ def test_a_bigwig_alone_is_known():
         ra.export.write_bigwig(make_result(), "a.bw")
 
 
-def test_every_command_takes_quiet(capsys):
+def test_every_command_takes_the_shared_options(capsys):
     for name in (name for names in COMMANDS.values() for name in names):
         assert run([name, "--help"]) == 0
-        assert "-q, --quiet" in capsys.readouterr().out, name
+        text = capsys.readouterr().out
+        assert "-q, --quiet" in text and ("--threads" in text or name == "check"), name
+
+
+def test_a_scans_command_line_can_be_checked(capsys):
+    before = contents()
+    assert run(["check", *shlex.split(SCAN)[1:], "--no-figures", "--threads", "1", "--refine", "100"]) == 0
+    assert "133 cases" in capsys.readouterr().out and contents() == before
 
 
 def test_an_impossible_age_is_refused_at_once(capsys):
