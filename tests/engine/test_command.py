@@ -77,6 +77,9 @@ def test_runs_by_contig_merge_to_the_same_files(folder, capsys):
     assert run(["merge", "chr2.run.json", "chr1", "--out", "merged"]) == 0
     for ending in ("scan.tsv", "peaks.tsv", "carriers.tsv", "founders.tsv", "single_marker.tsv", "peaks.bed"):
         assert (folder / f"merged.{ending}").read_bytes() == (folder / f"all.{ending}").read_bytes()
+    assert run(["merge", "chr1", "--out", "some"]) == 1
+    assert "No scan holds contig 2" in capsys.readouterr().err
+    assert run(["merge", "chr1", "--partial", "--no-figures", "--out", "some"]) == 0
     assert run(["merge", "chr1", "chr2.run.json", "--out", "chr2"]) == 1
     assert "would be overwritten" in capsys.readouterr().err
 
@@ -156,3 +159,13 @@ def test_a_signal_stops_the_command_without_waiting_for_its_threads(how, folder,
     assert process.returncode == INTERRUPTED
     assert "Interrupted" in error and "Traceback" not in error
     assert new_files(folder) == {"scratch"} and not list((folder / "scratch").iterdir())
+
+
+def test_a_gap_among_scans_of_separate_files_is_refused(folder):
+    parts = []
+    for contig in ("1", "2", "4"):
+        write_files(make_study(1, 160, 50, (contig,), [(contig, 250_000)], carriers=0.4), folder)
+        parts.append(in_python(seed=1, fine_map=False))
+    with pytest.raises(InputError, match="No scan holds contig 3,"):
+        ra.merge(parts)
+    assert ra.merge(parts, partial=True).table["chrom"].n_unique() == 3

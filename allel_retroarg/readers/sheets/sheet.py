@@ -19,7 +19,7 @@ _PERSON = re.compile(
     r"(sample|subject|individual|indiv|ind|person|patient|participant|animal)s?(id|name)?)"
 )
 _FAMILY = re.compile(r"fid|id1|familyid|famid")
-_BOOKKEEPING = re.compile(r"PHENO(\d+|TYPE)|AFF|[PM]AT|FA|MO|SID|SOL|(NMISS_)?ALLELE_CT|DENOM|NAMED_ALLELE_DOSAGE_SUM")
+_BOOKKEEPING = re.compile(r"PHENO(\d*|TYPE)|AFF|[PM]AT|FA|MO|SID|SOL|\w*ALLELE_(CT|DOSAGE_SUM)|DENOM|CNT2?")
 _HEADER_DEPTH = 50
 
 

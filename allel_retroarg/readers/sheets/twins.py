@@ -124,7 +124,7 @@ class TwinSheet:
         for name in names:
             column = self._column(name)
             worded = column.values and set(column.values) <= set(STATUS_WORDS)
-            self.data[name] = column.lookup(dict(STATUS_WORDS)) if worded else column.numbers()
+            self.data[name] = column.lookup(dict(STATUS_WORDS)) if worded else column.measurements()
         return names
 
     def _only_stem(self) -> str:
@@ -144,7 +144,7 @@ class TwinSheet:
         self._used.update(column.name for column in columns)
         categories = sorted({value for column in columns for value in column.values})
         if any(column.is_numeric for column in columns) or len(categories) < 2:
-            parts = {name: [column.numbers() for column in columns]}
+            parts = {name: [column.measurements() for column in columns]}
         elif len(categories) > MAX_COVARIATE_CATEGORIES:
             raise InputError(
                 f"{self.name}: {name} has {len(categories)} categories, too many to adjust for. Merge some."
