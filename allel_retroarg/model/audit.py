@@ -1,4 +1,4 @@
-"""The record of what was read, kept and dropped, and the same in words. docs/audit.md describes each entry."""
+"""The record of what was read, kept and dropped, and the same in words. docs/quality.md describes each entry."""
 
 from collections.abc import Iterator
 from typing import Any, NotRequired, TypedDict

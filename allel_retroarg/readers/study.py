@@ -40,7 +40,7 @@ def read_study(
 
     The result is a Study; or, for several traits, Studies. Beside paths, sheets may be Polars or pandas frames, lists
     of IDs may be lists, a map may be a GeneticMap or a dictionary of them by contig, and `kinship` may be a Cohort, a
-    matrix in the genotypes' order, or False for plain shuffles. docs/files.md gives every rule.
+    matrix in the genotypes' order, or False for plain shuffles. The rules start in docs/files.md.
 
     genotypes             a VCF, BCF, .bed, .pgen, .bgen, .ped or Zarr store; a list or pattern of these; or a callset
     work_dir              where a VCF, BCF or .ped is kept in packed form for as long as the study lives
