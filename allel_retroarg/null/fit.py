@@ -11,15 +11,15 @@ from allel_retroarg.model.study import Study
 from allel_retroarg.null.condition import conditioned
 from allel_retroarg.null.covariates import has_room
 from allel_retroarg.null.kinship import sample_markers
-from allel_retroarg.null.mixed import MixedModel, estimate_share
+from allel_retroarg.null.mixed import MixedModel, estimate_share, on_liability_scale
 from allel_retroarg.null.protocol import Relabellings
 from allel_retroarg.null.relabellings import relabellings
 from allel_retroarg.null.relatedness import ANCESTRY_CM, FEWEST_PEOPLE, Relatedness, find_relatedness
 
-SURPRISE = 2.5  # the z-score past which the trait follows a component more than the mixed model expects
+SURPRISE = 3.3  # the z-score past which the trait follows one of ten components more than the mixed model expects
 DEGREES = {"duplicates": 0.9, "first_degree": 2**-1.5, "second_degree": 0.0}  # the least relationship of each
-# Where few people have a relative, a raised genome is taken for many small true effects, up to this heritability.
-POLYGENIC, FEW_RELATIVES = 1.0, 0.1
+FEW_RELATIVES = 0.1  # of the trait's variance in people who have one, and of `Relatedness.beyond`
+CREDIBLE = 0.6, 0.9  # heritabilities of liability up to which a polygenic trait is believed fully, and at all
 
 
 @dataclass(frozen=True)
@@ -112,12 +112,18 @@ def _adjusted(null: Relabellings, covariates: np.ndarray, study: Study, conditio
 
 
 def _allowance(found: Relatedness, null: Relabellings) -> float | None:
-    """A polygenic trait raises every χ² by about h² N / M (Yang et al. 2011), and that is no confounding."""
+    """A polygenic trait raises every χ² by about h N / M (Yang et al. 2011), and that is no confounding.
+
+    Where few people have relatives nothing else can raise it, and any h is allowed. Otherwise the fitted h of the
+    liability is, unless it nears 1: cases who were recruited by family look just so.
+    """
     if not found.genome_wide:
         return None
-    weights = null.residual**2
-    related = max(found.beyond, weights @ (found.closest > 0) / weights.sum())
-    return 1.0 + POLYGENIC * found.chance * (related < FEW_RELATIVES)
+    weights, share = null.residual**2, null.share if isinstance(null, MixedModel) else 0.0
+    if max(found.beyond, weights @ (found.closest > 0) / max(weights.sum(), 1e-12)) < FEW_RELATIVES:
+        return 1.0 + found.chance
+    heritability = on_liability_scale(share, null.scores)
+    return 1.0 + found.chance * heritability * float(np.interp(heritability, CREDIBLE, (1, 0)))
 
 
 def _account(found: Relatedness | None, null: Relabellings, adjusted: Any) -> dict[str, Any]:
