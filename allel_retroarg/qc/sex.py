@@ -25,6 +25,7 @@ from allel_retroarg.qc.sex_chromosomes import (
 from allel_retroarg.qc.species import BUILDS
 from allel_retroarg.qc.tally import RawCalls, allele_counts, diversity
 
+_PROBES = 500  # markers
 _MOST_DOUBTFUL = 0.1  # of the samples
 _PAR_SHARE, _PAR_EVIDENCE = 0.3, 3
 _MATTERS, _MATTERS_FOR_FEW = 2.7, 10.8  # χ² for p = 0.1 and 0.001
@@ -52,9 +53,11 @@ class SexCheck:
         markers, given = self.markers, "sex_linked" in self.markers.frame
         named = np.array([roles.get(chrom, "") for chrom in markers.contigs])
         contigs, one_copy, settled = np.isin(named, ("x", "z")), FEMALE if "z" in named else MALE, False
-        if search or contigs.any():
+        if search or contigs.any() or (given and markers["sex_linked"].any()):
             found, sex, settled = self._search(contigs, search)
             contigs, one_copy = contigs | found, MALE if self.build else sex or one_copy
+            if one_copy == FEMALE and any(chrom.lower().endswith("x") for chrom in roles):
+                self.warnings.append("Females have one copy of X, as in birds. If they should not, swap the sexes.")
         on = markers["sex_linked"] if given else contigs[markers["contig"]]
         markers.add(sex_linked=on, lost=np.zeros(len(on), np.int32))
         return self._resolve(on, one_copy, settled, given) if on.any() else (None, None)
@@ -103,6 +106,8 @@ class SexCheck:
             linked = (pos > BUILDS[build].par1_end) & (pos < BUILDS[build].par2_start)
         pieces = [piece for _, piece in runs(markers.frame["chrom"].filter(on))]
         span = sum(np.ptp(pos[piece][linked[piece]]) for piece in pieces if linked[piece].any())
+        if inside.any():
+            self._refuse_halved(rows[linked][:: max(linked.sum() // _PROBES, 1)], self.stated == one_copy)
         haploid, unsure, odd, homozygous = self._sexes(rows[linked], span >= TELLING_BP, settled, one_copy)
         lost, expected = np.zeros((2, len(rows)))
         if haploid.any():
@@ -156,6 +161,19 @@ class SexCheck:
             "par_markers": int((~linked & inside).sum()),
             "male_heterozygous_calls": int(lost[inside].sum()),
         }
+
+    def _refuse_halved(self, rows: np.ndarray, single: np.ndarray) -> None:
+        """Dosages from 0 to 1, with no GT to show that they are haploid, read as diploids with half the alleles."""
+        counts = np.zeros((2, 2))
+        for block in self.calls.blocks(rows):
+            both_alt, het = (block.alleles > 0).all(axis=2), heterozygous(block.alleles)
+            counts += [[mask[:, who].sum() for mask in (both_alt, het)] for who in (single, ~single)]
+        (both_alt_calls, hets), (usual, usual_hets) = counts
+        if not both_alt_calls and hets * (usual + 1) / (usual_hets + 10) > TELLING_CALLS:
+            raise InputError(
+                f"{self.markers.source}: on the sex chromosome, the samples with one copy are coded from 0 to 1 like "
+                "diploids that are never homozygous for ALT. Export it with haploid GT, or with their dosages doubled."
+            )
 
     def _scan(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         """For each block: which calls are heterozygous, haploid and made, and each marker's expected heterozygosity."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from allel_retroarg.errors import InputError
-from allel_retroarg.model.audit import Audit, CallsAudit, ImputationAudit
+from allel_retroarg.model.audit import Audit, CallsAudit, ImputationAudit, SexAudit
 from allel_retroarg.model.cohort import Cohort
 from allel_retroarg.model.contigs import contig_key, match_contig
 from allel_retroarg.model.genetic_map import GeneticMap
@@ -18,7 +18,7 @@ from allel_retroarg.qc.missingness import UNEVEN, compare_missingness, describe_
 from allel_retroarg.qc.relatives import find_relatives
 from allel_retroarg.qc.sex import SexCheck
 from allel_retroarg.qc.species import Species
-from allel_retroarg.qc.tally import tally
+from allel_retroarg.qc.tally import Tally, tally
 from allel_retroarg.readers.cost import estimate_cost
 from allel_retroarg.readers.genotypes.load import Loaded
 from allel_retroarg.readers.genotypes.source import StudySource
@@ -26,6 +26,19 @@ from allel_retroarg.readers.map_choice import MapChoice
 from allel_retroarg.readers.options import Options
 
 WELL_IMPUTED = 0.8  # the quality from which a marker's calls may shape the haplotypes
+
+
+class _Checked(NamedTuple):
+    """`rates` are the samples' shares of missing calls."""
+
+    counts: Tally
+    rates: np.ndarray
+    imputation: ImputationAudit | None
+    haploid: np.ndarray | None
+    x: SexAudit | None
+    call_rates: dict[str, float]
+    autosomes: int | None
+    phased: bool
 
 
 @dataclass(frozen=True)
@@ -46,7 +59,49 @@ class Assembly:
 
     def run(self, loaded: Loaded, progress: Callable[[int], None] | None = None) -> tuple[Cohort, list[CallsAudit]]:
         """The cohort, and each trait's entry on the calls. Markers outside the regions make the cohort's `genome`."""
-        markers, options, warnings = loaded.markers, self.options, self.warnings
+        markers, warnings, checked = loaded.markers, self.warnings, self._check(loaded, progress)
+        frame, counts, imputation = markers.frame, checked.counts, checked.imputation
+        inside = frame.filter("inside")
+        maps, map_audit = self.maps.assign(inside.select("chrom", "pos"), checked.autosomes)
+        cohort = whole = self._cohort(loaded, inside, maps, checked)
+        if inside.height < frame.height:
+            whole = self._cohort(loaded, frame, self._lenient_maps(frame, checked.autosomes) | maps, checked)
+        length = whole.markers.group_by("chrom").agg(pl.col("cm").max() - pl.col("cm").min())["cm"].sum()
+        calls: CallsAudit = {
+            "phased": checked.phased,
+            "half_calls": counts.half_calls + sum(part.half_calls for part in loaded.parts),
+            "masked": counts.masked_calls + sum(part.masked_calls for part in loaded.parts),
+        }
+        calls |= describe_missingness(checked.rates, self.names, warnings)
+        audit: Audit = {
+            "markers": {
+                "read": markers.total,
+                "kept": inside.height,
+                "dropped": markers.dropped,
+                "examples": markers.examples,
+                "multiallelic": int((inside["highest"] > 1).sum()),
+                "min_call_rate": checked.call_rates,
+            },
+            "calls": calls,
+            "imputation": imputation and imputation | {"reliable": int(inside["reliable"].sum())},
+            "x": checked.x,
+            "map": map_audit,
+            "relatives": find_relatives(loaded.calls, frame, float(length), self.names),
+            "estimate": estimate_cost(inside.height, len(self.names)),
+        }
+        by_trait = [
+            calls | compare_missingness(checked.rates, inside, k, each, warnings) for k, each in enumerate(self.groups)
+        ]
+        return replace(cohort, audit=audit, genome=None if whole is cohort else whole), by_trait
+
+    def genome(self, loaded: Loaded) -> Cohort:
+        """Genotypes that serve only to judge relatedness, for which a faulty map is no error."""
+        checked, frame = self._check(loaded, None), loaded.markers.frame
+        return self._cohort(loaded, frame, self._lenient_maps(frame, checked.autosomes), checked)
+
+    def _check(self, loaded: Loaded, progress: Callable[[int], None] | None) -> _Checked:
+        """Tally the calls, and apply every filter that needs them."""
+        markers, autosomes, phased = loaded.markers, self.species.autosomes, self.options.phased
         sides = np.array([side for each in self.groups for side in (each.upper, each.lower)], bool)
         counts = tally(loaded.calls, markers["row"], sides.reshape(-1, len(self.names)), progress)
         rates = counts.missing_by_sample / markers.frame.height
@@ -56,44 +111,13 @@ class Assembly:
             markers.drop(pl.col("highest") < 0, "no calls")
             markers.drop(~pl.col("varies"), "monomorphic")
         imputation = self._drop_poorly_imputed(loaded)
-        check = SexCheck(loaded.calls, markers, self.names, self.sexes, self.groups, self.species.build, warnings)
+        check = SexCheck(loaded.calls, markers, self.names, self.sexes, self.groups, self.species.build, self.warnings)
         haploid, x = check.run(*self._sex_chromosomes(loaded))
         call_rates = {} if self.every_marker else self._filter(loaded)
-
-        frame, autosomes = markers.frame, self.species.autosomes
         if autosomes is None and x and len(x["contigs"]) == 1 and (key := contig_key(x["contigs"][0])).isdecimal():
             autosomes = int(key) - 1  # so that a map's X is found
-        inside = frame.filter("inside")
-        maps, map_audit = self.maps.assign(inside.select("chrom", "pos"), autosomes)
-        phased = bool(frame["phased"].any()) if options.phased is None else options.phased
-        cohort = whole = self._cohort(loaded, inside, maps, phased, haploid)
-        if inside.height < frame.height:
-            whole = self._cohort(loaded, frame, self._lenient_maps(frame, autosomes) | maps, phased, haploid)
-        length = whole.markers.group_by("chrom").agg(pl.col("cm").max() - pl.col("cm").min())["cm"].sum()
-        calls: CallsAudit = {
-            "phased": bool(phased),
-            "half_calls": counts.half_calls + sum(part.half_calls for part in loaded.parts),
-            "masked": counts.masked_calls + sum(part.masked_calls for part in loaded.parts),
-        }
-        calls |= describe_missingness(rates, self.names, warnings)
-        audit: Audit = {
-            "markers": {
-                "read": markers.total,
-                "kept": inside.height,
-                "dropped": markers.dropped,
-                "examples": markers.examples,
-                "multiallelic": int((inside["highest"] > 1).sum()),
-                "min_call_rate": call_rates,
-            },
-            "calls": calls,
-            "imputation": imputation and imputation | {"reliable": int(inside["reliable"].sum())},
-            "x": x,
-            "map": map_audit,
-            "relatives": find_relatives(loaded.calls, frame, float(length), self.names),
-            "estimate": estimate_cost(inside.height, len(self.names)),
-        }
-        by_trait = [calls | compare_missingness(rates, inside, k, each, warnings) for k, each in enumerate(self.groups)]
-        return replace(cohort, audit=audit, genome=None if whole is cohort else whole), by_trait
+        phased = bool(markers["phased"].any() if phased is None else phased)
+        return _Checked(counts, rates, imputation, haploid, x, call_rates, autosomes, phased)
 
     def _drop_poorly_imputed(self, loaded: Loaded) -> ImputationAudit | None:
         """The quality is the file's own figure, or else that which the dosages imply."""
@@ -145,18 +169,16 @@ class Assembly:
         del self.warnings[known:]
         return maps
 
-    def _cohort(
-        self, loaded: Loaded, frame: pl.DataFrame, maps: Any, phased: bool, haploid: np.ndarray | None
-    ) -> Cohort:
+    def _cohort(self, loaded: Loaded, frame: pl.DataFrame, maps: dict[str, GeneticMap], checked: _Checked) -> Cohort:
         pos, rows, linked, reliable = (frame[name].to_numpy() for name in ("pos", "row", "sex_linked", "reliable"))
         cm = pl.Series("cm", np.concatenate([maps[chrom].to_cm(pos[part]) for chrom, part in runs(frame["chrom"])]))
         source = StudySource(
             loaded.calls,
             rows,
-            phased=phased,
+            phased=checked.phased,
             all_phased=bool(self.options.phased),
             sex_linked=linked,
-            haploid=haploid,
+            haploid=checked.haploid,
             reliable=reliable,
         )
         markers = frame.select("chrom", "pos", cm, "id", pl.col("alleles").str.split("\t"), "sex_linked")

@@ -90,10 +90,12 @@ class Kinship:
         return replace(cohort, genome=genome, kinship=kinship, audit=cohort.audit | {"kinship": entry})
 
     def _read(self, columns: list[np.ndarray], assembly: Assembly, request: Request) -> Cohort:
-        """With the default filters, and the file's own map or 1 cM/Mb."""
-        quiet: list[str] = []
-        request = replace(request, options=Options(), regions=None, warnings=quiet)
-        loaded, maps = load_files(self._files, columns, request, assembly.species), MapChoice(None, None, None, quiet)
+        """With the default filters, and the user's map or else the file's own."""
+        quiet, given = list[str](), assembly.options
+        loaded = load_files(
+            self._files, columns, replace(request, options=Options(), regions=None, warnings=quiet), assembly.species
+        )
+        maps = MapChoice(given.map, given.cm_per_mb, given.map_units, quiet)
         for part in loaded.parts:
             maps.offer(part.variants, part.name)
-        return replace(assembly, maps=maps, options=Options(), warnings=quiet, every_marker=False).run(loaded)[0]
+        return replace(assembly, maps=maps, options=Options(), warnings=quiet, every_marker=False).genome(loaded)

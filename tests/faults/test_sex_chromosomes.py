@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import allel_retroarg as ra
+from allel_retroarg.readers.arrays import as_study
 from tests.readers.naive import toy
 
 ONE_COPY = np.arange(60) < 30
@@ -91,3 +92,18 @@ def test_what_only_looks_like_one(tmp_path, kind, step):
 
 def test_x_among_roman_numerals_is_ten(tmp_path):
     assert not linked(ra.read_study(animals(("chrIX", "chrX", "chrXI")).bed(tmp_path / "x.bed")))
+
+
+def test_one_copy_coded_from_0_to_1_is_refused(tmp_path):
+    data = animals(("1", "X"))
+    data.calls[120:, :30, 0] = 0
+    with pytest.raises(ra.InputError, match="coded from 0 to 1"):
+        ra.read_study(data.bed(tmp_path / "x.bed", np.where(ONE_COPY, 1, 2)))
+
+
+def test_flags_of_arrays_serve_either_system():
+    data = animals(("1", "7"))
+    homozygous(data, "7")
+    arrays = {"chrom": data.chrom, "sex": np.where(ONE_COPY, "F", "M"), "sex_linked": np.arange(240) >= 120}
+    study = as_study(data.calls, data.pos, data.status, arrays)
+    assert (study.genotypes.read(120, 121).alleles[0, :, 1] == -2).tolist() == ONE_COPY.tolist()

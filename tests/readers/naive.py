@@ -169,7 +169,7 @@ def read_vcf(path):
             continue
         alleles = [cells[3], *cells[4].split(",")]
         calls = [cell.split(":")[0].replace("|", "/").lstrip("/").split("/") for cell in cells[9:]]
-        if max(map(len, calls)) <= 2:
+        if all(set(call[2:]) <= {"."} for call in calls):
             named = [[".", "."] if "." in call else [*(alleles[int(k)] for k in call), ""][:2] for call in calls]
             yield cells[0], int(cells[1]), [sorted(call) for call in named]
 

@@ -151,9 +151,8 @@ class PgenStore(Store):
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> Calls:
         calls = self._calls(rows, columns)
-        if not self._may_have_dosage:
+        if not (self._may_have_dosage and (two := ~np.isin(rows, self._many)).any()):
             return calls
-        two = ~np.isin(rows, self._many)
         dosage, found = (np.full((count, self._people), np.nan, np.float32) for count in (len(rows), two.sum()))
         with self._reader() as reader:
             reader.read_dosages_list(rows[two].astype(np.uint32), found)

@@ -106,10 +106,10 @@ def check_lines(path: Path, header: Header) -> list[str]:
     """Refuse the lines that htslib would take in silence, or crash on. Return the contigs."""
     contigs, wanted = dict[bytes, None](), len(header.samples) + len(FIXED_COLUMNS)
     for number, line in records(path, header):
-        (chrom, pos, *_), found = (line[:1000] + b"\t").split(b"\t", 2), line.count(b"\t") + 1
+        (chrom, pos, *_), found = (line[:1000] + b"\t").split(b"\t", 2), line.rstrip().count(b"\t") + 1
         if not line.endswith(b"\n"):
             cause = "seems cut short: it has no line end"
-        elif found != wanted and (found := line.rstrip().count(b"\t") + 1) != wanted:
+        elif found != wanted:
             cause = f"has {found:,} columns divided by tabs, where the header has {wanted:,}"
         elif not pos.isdigit() or len(pos) > 16 or int(pos) >= LAST_POSITION:
             cause = f"has the POS {pos[:20].decode(errors='replace')!r}"
