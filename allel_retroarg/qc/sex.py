@@ -166,7 +166,7 @@ class SexCheck:
         """Dosages from 0 to 1, with no GT to show that they are haploid, read as diploids with half the alleles."""
         counts = np.zeros((2, 2))
         for block in self.calls.blocks(rows):
-            both_alt, het = (block.alleles > 0).all(axis=2), heterozygous(block.alleles)
+            both_alt, het = block.alleles.min(axis=2) > 0, heterozygous(block.alleles)
             counts += [[mask[:, who].sum() for mask in (both_alt, het)] for who in (single, ~single)]
         (both_alt_calls, hets), (usual, usual_hets) = counts
         if not both_alt_calls and hets * (usual + 1) / (usual_hets + 10) > TELLING_CALLS:

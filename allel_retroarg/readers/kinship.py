@@ -13,7 +13,7 @@ from allel_retroarg.readers.assemble import Assembly
 from allel_retroarg.readers.genotypes.callset import UnplacedArray
 from allel_retroarg.readers.genotypes.formats import open_genotypes
 from allel_retroarg.readers.genotypes.load import load_files, match_samples
-from allel_retroarg.readers.genotypes.store import GenotypeFile, Request
+from allel_retroarg.readers.genotypes.store import GenotypeFile, Request, copies_to_calls
 from allel_retroarg.readers.map_choice import MapChoice
 from allel_retroarg.readers.matrices import matrix_paths, read_matrix, relationships
 from allel_retroarg.readers.options import Options, is_path
@@ -43,6 +43,10 @@ class Kinship:
             self.paths, others = paths, [ids]
         elif len(getattr(source, "shape", ())) == 3 or "Haplotype" in type(source).__name__:
             self._files, others = [UnplacedArray(source, people)], [None]
+        elif isinstance(source, np.ndarray) and source.dtype.kind in "iu" and len(set(source.shape)) == 2:
+            if source.max() > 2:
+                raise InputError("`kinship` is not square, nor does it hold 0, 1 or 2 copies. Give one or the other.")
+            self._files, others = [UnplacedArray(copies_to_calls(source).alleles, people)], [None]
         elif hasattr(source, "shape") or (isinstance(source, list) and source and not is_path(source[0])):
             labels = [str(label) for label in getattr(source, "columns", ())]  # a frame's are its IDs
             ids = People(self._name, [""] * len(labels), labels) if set(labels) & set(people.names) else None

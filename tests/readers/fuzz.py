@@ -81,6 +81,9 @@ def cases(folder):
     if shutil.which("plink2"):
         tool("plink2", "--vcf", phased, "--make-pgen", "--memory", 640, "--out", folder / "q")
         yield folder / "q.pgen", {"genotypes": folder / "q.pgen", "pheno": sheet}, True
+        tool("plink2", "--vcf", phased, "--export", "bgen-1.2", "--memory", 640, "--out", folder / "o")
+        for name in ("o.bgen", "o.sample"):
+            yield folder / name, {"genotypes": folder / "o.bgen", "pheno": sheet}, name == "o.bgen"
     store = data.vcz(folder / "z.vcz")
     for name in ("call_genotype/1.0.0", "call_genotype/.zarray", "variant_position/0"):
         yield store / name, {"genotypes": store, "pheno": sheet}, True

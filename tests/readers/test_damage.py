@@ -11,7 +11,7 @@ from tests.support import ROOT
 
 
 def test_fuzzed_inputs(tmp_path):
-    pytest.importorskip("pgenlib"), pytest.importorskip("zarr")
+    pytest.importorskip("pgenlib"), pytest.importorskip("zarr"), pytest.importorskip("bgen")
     command = [sys.executable, "-X", "faulthandler", "-m", "tests.readers.fuzz", tmp_path, "1", "16"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600, check=False)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout[-200:]

@@ -126,8 +126,9 @@ def test_other_genotypes_become_the_genome(made, tmp_path):
         assert study.audit["people"]["dropped"] == {"not in the kinship file": ["s25", "s24"]}
     mapped = ra.read_study(vcf, region.sheet(), kinship=bed, map=dict.fromkeys("27", ra.GeneticMap.constant(3)))
     assert mapped.genome.markers["cm"][[299, 599]].to_list() == pytest.approx([0.3, 0.9])
-    study = as_study(region.calls[:, :24], region.pos, data.status, {"kinship": data.calls})
-    assert np.array_equal(study.genome.genotypes.read(0, 600).alleles, np.sort(data.calls))
+    for array in (data.calls, data.calls.sum(axis=2)):
+        study = as_study(region.calls[:, :24], region.pos, data.status, {"kinship": array})
+        assert np.array_equal(study.genome.genotypes.read(0, 600).alleles, np.sort(data.calls))
 
 
 @pytest.mark.parametrize("share", [0.3, 0.95])

@@ -1,5 +1,6 @@
 """Oxford's BGEN, with its .sample file if it has one, through the package bgen."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -22,12 +23,16 @@ def _open(path: Path) -> Any:
 
 @contextmanager
 def _decoding(path: Path) -> Iterator[None]:
+    # The package logs through the root logger, which would otherwise set itself up to print.
+    logging.root.addHandler(silence := logging.NullHandler())
     try:
         yield
     except InputError:
         raise
     except (ValueError, IndexError, RuntimeError, OSError) as error:
         raise InputError(f"{path}: is cut short, corrupt or not BGEN ({error}). Copy it again.") from error
+    finally:
+        logging.root.removeHandler(silence)
 
 
 class BgenFile(GenotypeFile):

@@ -211,6 +211,8 @@ class ArrayStore(Store):
     """`padded` marks the rows in which -1 pads a haploid call. `masks` pairs arrays with their least values, and
     `dosage` is a field with its array."""
 
+    chunked = True
+
     def __init__(
         self,
         name: str,

@@ -25,6 +25,8 @@ class Spool(Store):
     The folder goes when this object does; copies made by pickling leave it alone.
     """
 
+    chunked = True
+
     def __init__(self, people: int, work_dir: Path | None) -> None:
         self.window, self._people = block_rows(people), people
         self._blocks: list[tuple[int, int, bool, bool]] = []  # offset, planes, phased, with dosages

@@ -44,10 +44,12 @@ def copies_to_calls(copies: np.ndarray) -> Calls:
 class Store(ABC):
     """Random access to the calls of one file. It pickles cheaply, and threads may read at the same time.
 
-    `rows` are increasing and lie in one window of `window` rows; `columns` are the people, in any order.
+    `rows` increase, and are at most `window`. In a `chunked` store they lie in one chunk of that many rows. `columns`
+    are the samples, in any order.
     """
 
     window: int
+    chunked = False
 
     @abstractmethod
     def read(self, rows: np.ndarray, columns: np.ndarray) -> Calls: ...
@@ -57,7 +59,8 @@ class Store(ABC):
 
     def windows(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Cut increasing rows into runs that `read` and `tally` take."""
-        return iter(np.split(rows, np.flatnonzero(np.diff(rows // self.window)) + 1) if len(rows) else ())
+        part = (rows if self.chunked else np.arange(len(rows))) // self.window
+        return iter(np.split(rows, np.flatnonzero(np.diff(part)) + 1) if len(rows) else ())
 
 
 class Handle:
