@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from allel_retroarg.engine.result import ScanResult
     from allel_retroarg.model.penetrance import Model
 
-_LEFT_TO_CHECK = ("Genotypes", "Calls", "Relatives", "Estimate")  # faults in these are warned of
+_LEFT_TO_CHECK = ("Genotypes", "Kinship", "Calls", "Relatives", "Estimate")  # faults in these are warned of
 
 
 @with_inputs
@@ -44,7 +44,7 @@ def scan(
     out: OutOption,
     method: Annotated[str, option("M", "founder, clod, or the published lod and plod.")] = "founder",
     window: WindowOption = None,
-    subset_size: Annotated[int | None, option("N", "People in each of plod's subsets; pairs by default.")] = None,
+    subset_size: Annotated[int | None, option("N", "Samples in each of plod's subsets; pairs by default.")] = None,
     mode: ModeOption = None,
     disease_frequency: Annotated[float | None, option("P", "Model: the mutation's allele frequency.")] = None,
     penetrance: Annotated[str | None, option("A,B,C", "Model: the risks with 0, 1 and 2 copies.")] = None,

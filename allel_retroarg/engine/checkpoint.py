@@ -49,7 +49,7 @@ class Checkpoint:
         found = (_CHUNK.fullmatch(path.name) for path in self._folder.glob("*.npz"))
         self.digests = {int(match[1]): match[2] for match in found if match and self._is_whole(match[0])}
         if not self._folder.exists() and any(_RUN.fullmatch(path.name) for path in Path(folder).glob("v*")):
-            logger.warning("%s holds chunks of a run with other people or options. They are not used.", folder)
+            logger.warning("%s holds chunks of a run with other samples or options. They are not used.", folder)
 
     def save(self, index: int, digest: str, scores: list[Scores]) -> None:
         arrays: Any = {f"{name}.{k}": array for k, one in enumerate(scores) for name, array in vars(one).items()}

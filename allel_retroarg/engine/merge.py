@@ -68,10 +68,10 @@ def _check_agreement(parts: Sequence[ScanResult], names: Sequence[str]) -> None:
                 )
         if part.settings.get("fingerprint") != first.get("fingerprint"):
             raise InputError(
-                f"{name} ({part.settings['people']:,} people) and {names[0]} ({first['people']:,}) differ in their "
-                "people or the people's order, trait, covariates, strata, conditions or use of kinship, or in the "
-                "version of allel_retroarg. Make those the same. If a filter drops other people on each contig, list "
-                "the people to keep and turn it off."
+                f"{name} ({part.settings['people']:,} samples) and {names[0]} ({first['people']:,}) differ in their "
+                "samples or the samples' order, trait, covariates, strata, conditions or use of kinship, or in the "
+                "version of allel_retroarg. Make those the same. If a filter drops other samples on each contig, list "
+                "the samples to keep and turn it off."
             )
 
 

@@ -57,7 +57,7 @@ def _describe_subsets(subsets: Any, study: Study) -> int | str | None:
     if subsets is None or is_whole(subsets):
         return None if subsets is None else int(subsets)
     if _people_dropped(study) and study.given is not None:
-        raise InputError("The subsets number the people, but some lack a value and are left out. Remove them first.")
+        raise InputError("The subsets number the samples, but some lack a value and are left out. Remove them first.")
     return digest([[int(person) for person in subset] for subset in subsets])
 
 

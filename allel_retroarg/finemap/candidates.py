@@ -119,7 +119,7 @@ def gather(result: ScanResult, sequence: Any, peak: int, panel: Any) -> Evidence
     if not isinstance(result, ScanResult):
         raise InputError("The first argument must be what scan, fine_map or export.read_results returns.")
     if sequence is None and panel is None:
-        raise InputError("Give sequence data of some of the study's people, or of strangers with --panel, or both.")
+        raise InputError("Give sequence data of some of the study's samples, or of strangers with --panel, or both.")
     result.copies(peak)  # refuses a peak that is not there, or has no carriers
     found, people = result.peaks.filter(peak=peak).row(0, named=True), result.carriers.filter(peak=peak)
     if (found["p_adjusted"] or 0) > ALPHA:

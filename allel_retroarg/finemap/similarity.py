@@ -166,10 +166,10 @@ def _choose(cohort: Cohort, samples: Iterable[Any] | None) -> np.ndarray:
         samples = [samples]
     index, wanted = {name: k for k, name in enumerate(cohort.samples)}, dict.fromkeys(map(str, samples))
     if not wanted:
-        raise InputError("`samples` is empty. Name the people to compare, or leave it out.")
+        raise InputError("`samples` is empty. Name the samples to compare, or leave it out.")
     if unknown := [name for name in wanted if name not in index]:
         raise InputError(
-            f"`samples` names people who are not in the study: {listing(unknown)}. Its own are {listing(index, 3)}."
+            f"`samples` has names that are not in the study: {listing(unknown)}. Its own are {listing(index, 3)}."
         )
     return np.array([index[name] for name in wanted])
 
@@ -178,7 +178,7 @@ def _check_size(chromosomes: int) -> None:
     if chromosomes > MOST_CHROMOSOMES:
         raise LimitError(
             f"The similarity is limited to {MOST_CHROMOSOMES:,} chromosomes ({MOST_CHROMOSOMES // 2:,} diploids), as "
-            "it grows with their square. Choose the people to compare, such as a peak's carriers, with `samples`."
+            "it grows with their square. Choose the samples to compare, such as a peak's carriers, with `samples`."
         )
 
 

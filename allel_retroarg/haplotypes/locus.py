@@ -39,7 +39,7 @@ def read_sites(cohort: Cohort, rows: np.ndarray, cm: np.ndarray, wanted: np.ndar
     kept = usable & (wanted >= 0)
     kept[thin(pos, cm, (merit + kept) * usable, missing, count)] = True
     if not kept.any():
-        raise InputError(f"No marker at {chrom}:{pos[0]:,}-{pos[-1]:,} varies and is called in enough people.")
+        raise InputError(f"No marker at {chrom}:{pos[0]:,}-{pos[-1]:,} varies and is called in enough samples.")
     parts, people = [calls for _, calls in _blocks(cohort, rows[kept], wanted[kept])], _order(cohort.samples)
     phased = [np.zeros(part.alleles.shape[:2], bool) if part.phased is None else part.phased for part in parts]
     # The coding breaks ties by the order of people, so it is given the fixed one.

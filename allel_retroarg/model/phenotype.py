@@ -183,7 +183,7 @@ def _trait(columns: list[Variable], kind: TraitKind | None) -> tuple[TraitKind, 
 
 def _require_variation(values: np.ndarray, kind: TraitKind) -> None:
     if not len(values):
-        raise InputError("No one has a value for the trait and for every covariate and stratum.")
+        raise InputError("No sample has a value for the trait and for every covariate and stratum.")
     if (values == values[0]).all():
         if kind == "binary" and values[0] in (0, 1):
             found, absent = ("cases", "controls") if values[0] else ("controls", "cases")

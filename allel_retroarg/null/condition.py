@@ -61,15 +61,15 @@ def _copy_groups(study: Study, given: Any) -> tuple[str, np.ndarray]:
     if isinstance(given, pl.DataFrame):
         if not {"sample", "copies"} <= set(given.columns) or given["sample"].is_duplicated().any():
             raise InputError(
-                "A frame to condition on needs sample and copies, a row a person, as from result.copies(1)."
+                "A frame to condition on needs sample and copies, a row a sample, as from result.copies(1)."
             )
         name = given["signal"][0] if "signal" in given.columns and len(given) else name
         by_sample = dict(zip(given["sample"].cast(pl.String), given["copies"], strict=True))
         absent = [sample for sample in study.samples if sample not in by_sample]
         if absent:
             raise InputError(
-                f"The copies of {name} are not known for {len(absent)} of the {len(study.samples)} people, such as "
-                f"{absent[0]!r}. Condition on a scan of the same people."
+                f"The copies of {name} are not known for {len(absent)} of the {len(study.samples)} samples, such as "
+                f"{absent[0]!r}. Condition on a scan of the same samples."
             )
         given = [by_sample[sample] for sample in study.samples]
     try:
@@ -79,7 +79,7 @@ def _copy_groups(study: Study, given: Any) -> tuple[str, np.ndarray]:
     if copies.shape != (len(study.samples),) or (copies > 2 + 1e-6).any():
         raise InputError(
             'A condition must be a marker\'s ID or "contig:position", result.copies(peak), or copies from 0 to 2 for '
-            f"each of the {len(study.samples)} people who are scanned."
+            f"each of the {len(study.samples)} samples that are scanned."
         )
     return name, copy_bands(copies)
 

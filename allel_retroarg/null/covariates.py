@@ -32,7 +32,7 @@ def adjust(phenotype: Phenotype) -> tuple[np.ndarray, np.ndarray]:
     residual = centre(trait, strata)
     if abs(residual).max() < 1e-9:
         raise InputError(
-            "The strata and covariates determine the trait, so no two people can be compared. "
+            "The strata and covariates determine the trait, so no two samples can be compared. "
             "Leave out the one that repeats the trait, or use coarser strata."
         )
     if binary:
@@ -88,7 +88,7 @@ def _adjust_for(
     design = _basis(covariates, strata)
     if design.shape[1] > (len(trait) - given) / 2:
         raise InputError(
-            f"{design.shape[1]} covariate columns are too many for {len(trait)} people in {given} strata. "
+            f"{design.shape[1]} covariate columns are too many for {len(trait)} samples in {given} strata. "
             "Use fewer covariates."
         )
     if binary:
@@ -127,8 +127,8 @@ def _require_room(design: np.ndarray, status: np.ndarray, strata: np.ndarray) ->
     informative = centre(status, strata) != 0
     if np.sum(informative & _in_small_set(strata) & (abs(design) > 1e-9).any(axis=1)) > informative.sum() / 10:
         raise InputError(
-            f"Covariates of a binary trait need strata of at least {2 * SMALLEST_BAND} people, and over a tenth of "
-            "these people are in smaller ones. With matched sets, either leave out the covariates, or leave out the "
+            f"Covariates of a binary trait need strata of at least {2 * SMALLEST_BAND} samples, and over a tenth of "
+            "these samples are in smaller ones. With matched sets, either leave out the covariates, or leave out the "
             "strata and add the variables that were matched on to the covariates."
         )
 

@@ -49,8 +49,8 @@ def test_merging_drops_peaks_that_are_significant_on_their_own_contig_alone(meth
         (lambda part: part.scan(seed=2), "scan 2 has seed 2, but scan 1 has 1"),
         (lambda part: part.scan(permutations=50), "same permutations"),
         (lambda part: part.scan(window=3), "same window"),
-        (lambda part: replace(part, y=~part.y).scan(), "differ in their people"),
-        (lambda part: part.scan(condition=np.arange(160) % 2), "differ in their people"),
+        (lambda part: replace(part, y=~part.y).scan(), "differ in their samples"),
+        (lambda part: part.scan(condition=np.arange(160) % 2), "differ in their samples"),
         (lambda part: part.scan(chrom="1"), "both hold contig 1"),
     ],
 )

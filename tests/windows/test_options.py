@@ -20,7 +20,7 @@ STUDY, Y = small_study(RNG, 210, 120, missing=0.02), status(RNG, 120)
         ("plod", {"subsets": 4}, ra.LimitError, "limit is 3,125,000"),
         ("plod", {"subsets": [range(9)]}, ra.LimitError, "limit is 8"),
         ("plod", {"subsets": 0}, ra.InputError, "size from 1"),
-        ("plod", {"subsets": [[0, 0]]}, ra.InputError, "different people"),
+        ("plod", {"subsets": [[0, 0]]}, ra.InputError, "different samples"),
         ("plod", {"subsets": [[0, 120]]}, ra.InputError, "0 to 119"),
         ("plod", {"subsets": [1, 2]}, ra.InputError, "lists"),
         ("plod", {"subsets": []}, ra.InputError, "empty"),

@@ -122,7 +122,7 @@ def plot_qq(result: ScanResult, *, ax: Canvas = None) -> Axes:
     if len(result.maxima) and (floor := np.log10(len(result.maxima) + 1)) < max(reach, highest):
         style.draw_threshold(panel, floor, "Limit of the permutations", ":")
     panel.set_xlim(0, 1.04 * reach)
-    panel.set_ylim(0, max(1.04 * reach, 1.36 * highest))  # the key goes above the points
+    panel.set_ylim(0, max(1.04 * reach, 1.46 * highest))  # the key goes above the points
     panel.set_xlabel(f"Expected {style.MINUS_LOG_P}", size=style.LABEL)
     style.label_y(panel, f"Observed {style.MINUS_LOG_P}")
     panel.legend(loc="upper left", fontsize=style.SMALL, frameon=False, markerscale=1.6, handletextpad=0.4)

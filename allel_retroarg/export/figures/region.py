@@ -68,7 +68,7 @@ def plot_carriers(result: ScanResult, peak: int = 1, *, region: RegionLike = Non
     peaks = _peaks_in(result, window, peak).filter(peak=peak)
     rows = segment_rows(result, peak)
     if rows.is_empty():
-        cause = "only the founder scan finds them" if result.carriers.is_empty() else "no one is likely to carry it"
+        cause = "only the founder scan finds them" if result.carriers.is_empty() else "no sample is likely to carry it"
         raise InputError(f"peak {peak}: has no carriers to draw, as {cause}. Draw the region instead.")
     (panel,) = style.stack(ax, [max(segments_height(rows), 1.6)])
     style.label_megabases(panel, *window)

@@ -102,11 +102,11 @@ def check_permutations(permutations: Any, seed: Any) -> None:
 def _check_size(people: int) -> None:
     if people < FEWEST_PEOPLE:
         raise InputError(
-            f"The cohort has {people} people, and phasing it needs at least {FEWEST_PEOPLE}. "
+            f"The cohort has {people} samples, and phasing it needs at least {FEWEST_PEOPLE}. "
             "Merge it with others typed at the same markers, such as a reference panel."
         )
     if people > MOST_PEOPLE:
-        raise LimitError(f"The cohort has {people:,} people; the limit is {MOST_PEOPLE:,}. Divide it with --keep.")
+        raise LimitError(f"The cohort has {people:,} samples; the limit is {MOST_PEOPLE:,}. Divide it with --keep.")
 
 
 def _compare_traits(founder: Founder, kind: str) -> None:

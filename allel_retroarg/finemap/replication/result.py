@@ -45,7 +45,7 @@ class Replication:
             "Founder": repr(self.founder).removeprefix("Founder at "),
             "Matched": f"{row['markers']:,} markers ({used}), with {row['coverage']:.0%} of the information",
             "Not used": left,
-            "Carriers": f"{row['carriers']:,} of {row['people']:,} people, at a probability of {LIKELY} or more",
+            "Carriers": f"{row['carriers']:,} of {row['people']:,} samples, at a probability of {LIKELY} or more",
         }
         labels = {"frequency": "Frequency", "frequency_cases": "In cases", "frequency_controls": "In controls"}
         labels |= {"effect": "Effect, in SD"} if row["odds_ratio"] is None else {"odds_ratio": "Odds ratio"}

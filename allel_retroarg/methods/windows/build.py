@@ -103,10 +103,10 @@ def _frequencies(given: Any, markers: int) -> np.ndarray | None:
 def _subsets(subsets: Any, people: int) -> int | tuple[np.ndarray, ...]:
     if is_whole(subsets):
         if not 1 <= subsets <= people:
-            raise InputError(f"`subsets` must be a size from 1 to the {people} people; it is {subsets}.")
+            raise InputError(f"`subsets` must be a size from 1 to the {people} samples; it is {subsets}.")
         _check_work({int(subsets): comb(people, subsets)})
         return int(subsets)
-    wanted = f"`subsets` must be a size, or lists of different people, numbered from 0 to {people - 1}"
+    wanted = f"`subsets` must be a size, or lists of different samples, numbered from 0 to {people - 1}"
     by_size: dict[int, list[list[int]]] = {}
     try:
         for subset in map(list, subsets):
@@ -125,7 +125,7 @@ def _check_work(counts: dict[int, int]) -> None:
     """`counts` is the number of subsets of each size."""
     size = max(counts)
     if size > LARGEST_SUBSET:
-        raise LimitError(f"A subset of {size} people is too large: the limit is {LARGEST_SUBSET}. Use smaller ones.")
+        raise LimitError(f"A subset of {size} samples is too large: the limit is {LARGEST_SUBSET}. Use smaller ones.")
     if sum(count * 4**each for each, count in counts.items()) > MOST_STATES:
         raise LimitError(
             f"{sum(counts.values()):,} subsets are too many for plod: at size {size} the limit is "

@@ -37,7 +37,7 @@ class SampleFilter:
             self.kept = self.kept & ~who
         if not self.kept.any():
             reasons = "; ".join(f"{reason}: {len(names):,}" for reason, names in self.dropped.items())
-            raise InputError(f"{self.people.source}: no one is left ({reasons}). Check the sheet and the filters.")
+            raise InputError(f"{self.people.source}: no sample is left ({reasons}). Check the sheet and the filters.")
 
     def audit(self) -> PeopleAudit:
         return {"genotyped": len(self.kept), "kept": int(self.kept.sum()), "dropped": self.dropped}

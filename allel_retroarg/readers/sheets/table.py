@@ -80,7 +80,7 @@ def fam_table(name: str, rows: Iterable[tuple[int, list[str]]]) -> Table:
     for line, row in zip(table.lines, table.rows, strict=True):
         if len(row) < max(min(width, 6), 5):
             raise InputError(
-                f"{name}, line {line}: has {len(row)} columns, not family, person, father, mother, sex and trait. "
+                f"{name}, line {line}: has {len(row)} columns, not family, sample, father, mother, sex and trait. "
                 "If the file was cut short, copy or export it again."
             )
         if row[4] == "0":  # PLINK's unknown sex, which must not be a number when sex is a covariate

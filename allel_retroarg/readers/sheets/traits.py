@@ -82,7 +82,7 @@ def code_trait(columns: list[Column], options: Options) -> Trait:
         return _ordered(column, options.levels)
     if not column.values:
         raise InputError(
-            f"{column.source}: {column.name} is missing for everyone who is genotyped. "
+            f"{column.source}: {column.name} is missing for every genotyped sample. "
             "Give a sheet with --pheno, or choose another column with --trait."
         )
     if kind in ("ordinal", "quantitative"):
