@@ -40,11 +40,10 @@ def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequenc
     ways = [(*masks, unsettled, distance), (*_mirror(masks), unsettled, distance[-1] - distance[::-1])]
     luck = (2 * fixed_uniform(2 * 4099) - 1).astype(np.float32)
     for turn in range((PASSES if decisions else FILLING_PASSES) if len(unsettled) and people > 1 else 0):
-        before = haplotypes
         haplotypes = _mirror(haplotypes)  # each pass runs against the last
-        way = ways[1 - turn % 2]
-        haplotypes = kernels.recopy(haplotypes, kernels.neighbours(haplotypes, way[0]), *way, ERROR, luck)
-        if turn % 2 and _switches(_mirror(before), haplotypes, undecided) < SETTLED * decisions:
+        way, switches = ways[1 - turn % 2], np.zeros(people, np.int64)
+        haplotypes = kernels.recopy(haplotypes, kernels.neighbours(haplotypes, way[0]), *way, ERROR, luck, switches)
+        if turn % 2 and switches.sum() < SETTLED * decisions:
             break
     bits = np.unpackbits(haplotypes.view(np.uint8), axis=1, count=sites, bitorder="little")
     alleles = np.ascontiguousarray(bits.T)
@@ -54,10 +53,4 @@ def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequenc
 
 def _mirror(packed: np.ndarray) -> np.ndarray:
     """The same bits with the last site first."""
-    return np.ascontiguousarray(_MIRRORED_BYTES[packed.view(np.uint8)[..., ::-1]]).view(np.uint32)
-
-
-def _switches(before: np.ndarray, after: np.ndarray, undecided: np.ndarray) -> int:
-    """The words in which some heterozygotes, but not all, have changed sides."""
-    changed = (before[::2] ^ after[::2]) & undecided
-    return int(np.count_nonzero((changed != 0) & (changed != undecided)))
+    return np.ascontiguousarray(_MIRRORED_BYTES.take(packed.view(np.uint8))[..., ::-1]).view(np.uint32)

@@ -150,6 +150,7 @@ def recopy(
     distance: np.ndarray,
     error: np.float32,
     luck: np.ndarray,
+    switches: np.ndarray,
 ) -> np.ndarray:
     """One pass over `people`: settle each heterozygote in turn, and each missing call, by the copying model.
 
@@ -157,7 +158,7 @@ def recopy(
     out, since trusting their last phase preserves its errors. A step runs from one heterozygote to the next. `distance`
     is float32 (sites,), the expected changes of copied haplotype since the first site. Missing alleles are
     drawn, by `luck` (uniform on -1 to 1), since the likeliest would make people with missing calls look alike.
-    Returns the new haplotypes.
+    Returns the new haplotypes, and adds to each person's count of `switches`.
     """
     sites, words = len(distance), haplotypes.shape[1]
     result = haplotypes.copy()
@@ -189,19 +190,22 @@ def recopy(
             store(ahead, (t, 0), state)
             state = state * ((one - r) / total(state)) + r * even
         jump[steps] = 0
-        first, second = full(even), full(even)
+        first, second, flipped = full(even), full(even), 0
         for t in range(steps):
-            word, place = start[t] >> 5, 1 << (start[t] & 31)
-            copied, future = load(panel, (word, 0)), load(ahead, (t, 0))
-            a, b = haplotypes[2 * v, word] & masks[t], haplotypes[2 * v + 1, word] & masks[t]
-            if mixed[v, word] & ~given[v, word] & place:
-                zeros = (copied & place) == 0
-                with_0, with_1 = future * where(zeros, one, error), future * where(zeros, error, one)
-                swap = total(first * with_1) * total(second * with_0) > total(first * with_0) * total(second * with_1)
-                a, b = (a & ~place) | (place * swap), (b | place) ^ (place * swap)
+            word = start[t] >> 5
+            copied, future, place = load(panel, (word, 0)), load(ahead, (t, 0)), mixed[v, word] & 1 << (start[t] & 31)
+            # The last pass's phase mostly stands, so the processor can run on while it is checked.
+            a = (haplotypes[2 * v, word] ^ (flipped & place & ~given[v, word])) & masks[t]
+            b = (haplotypes[2 * v + 1, word] ^ (flipped & place & ~given[v, word])) & masks[t]
+            with_a = where(((copied ^ a) & place) == 0, one, error)
+            with_b = where(((copied ^ b) & place) == 0, one, error)
+            likely, other = first * future, second * future
+            crossed = total(likely * with_b) * total(other * with_a) > total(likely * with_a) * total(other * with_b)
+            if crossed and not given[v, word] & place:
+                a, b, with_a, with_b, flipped = a ^ place, b ^ place, with_b, with_a, ~flipped
+                switches[v] += 1
             mask = masks[t] & called[v, word]
-            first = first * where(((copied ^ a) & mask & place) == 0, one, error)
-            second = second * where(((copied ^ b) & mask & place) == 0, one, error)
+            first, second = first * with_a, second * with_b
             blanks = masks[t] & ~mask
             while blanks:
                 blank = blanks & -blanks

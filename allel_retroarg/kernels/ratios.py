@@ -9,7 +9,7 @@ SATURATED = 1e28
 START, OWN, OWN_HOMOZYGOTES, CHILDREN, HAS_PARENT, FIRST_ROW, STOP_ROW = range(7)
 
 
-@kernel
+@kernel(fastmath={"contract"})
 def add_ratios(
     sets: np.ndarray,
     members: np.ndarray,

@@ -12,21 +12,23 @@ import tskit
 from scipy.special import expit
 
 from allel_retroarg.haplotypes.haplotypes import haplotypes_of
+from allel_retroarg.haplotypes.miscalls import mend
 from allel_retroarg.haplotypes.sites import code_sites
-from allel_retroarg.kernels.blocks import SIZE
-from allel_retroarg.methods.founder.carriers import anchors_of, block_sets, find_blocks
+from allel_retroarg.kernels.blocks import FIRST, SIZE, STOP
+from allel_retroarg.methods.founder.carriers import ANCHORS, CELLS, block_sets, cuts_of, find_blocks
 from allel_retroarg.methods.founder.prior import prior_for
 from allel_retroarg.methods.founder.ratios import Trait
-from allel_retroarg.methods.founder.weights import features
+from allel_retroarg.methods.founder.weights import axes_of, features
 from allel_retroarg.model.genotypes import Calls
 from tests.benchmarks import harder, power
 
-SEEDS, STUDIES = range(1, 81), 30  # populations, and studies in each
+SEEDS, STUDIES = range(1, 61), 40  # populations, and studies in each
 FREQUENCIES = (0.005, 0.3)  # of the mutations, even on a log scale but for a lean to the rare
 Z = 5.3
 DRAWS = 16  # of the phenotypes in each study
 THRESHOLD, SOFTNESS = np.log(100), 1.5
 HIDDEN, EPOCHS, BATCH, RATE, DECAY = 16, 30, 16, 0.02, 1e-4
+RIDGE = 100
 
 
 @dataclass(frozen=True)
@@ -93,15 +95,15 @@ def example(sites, copies, odds, site, frequency, rng):
         phenotype=SimpleNamespace(kind="binary"),
     )
     haplotypes, prior = haplotypes_of(sites), prior_for(null, None)
-    anchors = anchors_of(haplotypes)
-    blocks, members = find_blocks(haplotypes.alleles, anchors, prior.smallest, prior.largest(2 * people))
-    sets = block_sets(blocks, members, anchors, people, np.ones(len(blocks)))
-    cell = np.searchsorted(haplotypes.pos[anchors[1:-1]], site.position)
-    blocks, sets = blocks[(sets.first <= cell) & (cell < sets.stop)], sets.within(slice(cell, cell + 1))
-    apart = replace(sets, first=np.arange(len(blocks)), stop=np.arange(len(blocks)) + 1)
-    ratios = Trait(null, haplotypes.people).ratios(apart, prior, prior.lowering, len(blocks))[0].clip(max=1e12)
+    alleles, cells = mend(haplotypes.alleles, haplotypes.pos)[0], cuts_of(haplotypes, *CELLS)
+    blocks, orders = find_blocks(alleles, cuts_of(haplotypes, *ANCHORS), prior.smallest, prior.largest(2 * people))
+    cell = np.searchsorted(haplotypes.pos[cells[1:-1]], site.position)
+    blocks = blocks[(blocks[:, FIRST] < cells[cell + 1]) & (cells[cell] < blocks[:, STOP])]
+    own = np.arange(len(blocks))
+    apart = replace(block_sets(blocks, orders), targets=own, first=own, stop=own + 1)
+    ratios = Trait(null, haplotypes.people).ratios(apart, prior, len(blocks))[0][0, :, :DRAWS].clip(max=1e12)
     by_size = prior.of_size(blocks[:, SIZE], 2 * people).astype(np.float32)
-    return Example(features(blocks, haplotypes), by_size, ratios.astype(np.float32), frequency, site.mutations[0].time)
+    return Example(features(blocks, axes_of(haplotypes), 2 * people), by_size, ratios.astype(np.float32), frequency, site.mutations[0].time)
 
 
 def forward(layers, x, case):
@@ -141,6 +143,18 @@ def train(examples):
     return layers | {"hidden": hidden, "bias": layers["bias"] - hidden @ mean[:, 0]}
 
 
+def fit_age(examples, layers):
+    """Regress the mutations' log ages on the features of the blocks that take their evidence."""
+    x, ages = [], np.log([case.age for case in examples])
+    for case in examples:
+        posterior = forward(layers, case.features, case)[1][:, None] * case.ratios
+        x.append([*case.features @ (posterior / (posterior.sum(axis=0) + 1e-30)).mean(axis=1), 1])
+    x = np.array(x)
+    slopes = np.linalg.solve(x.T @ x + RIDGE * np.diag([1] * (x.shape[1] - 1) + [0]), x.T @ ages)
+    return {"age": slopes, "age_error": np.std(ages - x @ slopes)}
+
+
 def fit():
     examples = [example(*study) for seed in SEEDS for study in studies(seed)]
-    return {name: values.astype(float).round(4).tolist() for name, values in train(examples).items()}
+    layers = train(examples)
+    return {name: values.astype(float).round(4).tolist() for name, values in (layers | fit_age(examples, layers)).items()}

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
 from allel_retroarg.haplotypes.haplotypes import Haplotypes
 from allel_retroarg.haplotypes.landmarks import landmarks
 from allel_retroarg.kernels import blocks as kernels
-from allel_retroarg.kernels.blocks import HOMOZYGOTES, OWN, OWN_HOMOZYGOTES, PARENT, SIZE
+from allel_retroarg.kernels.blocks import HOMOZYGOTES, OWN, OWN_HOMOZYGOTES, PARENT, SIZE, START
 
 ANCHORS, CELLS = (2, 0.03), (6, 0.2)  # the reach of their landmarks, and the gap in cM that always holds one
 FEW_SITES = 80  # with fewer, each is an anchor and a cell
 STEPS = 16  # to one copy of an allele that is imputed or missing
-BATCH_CALLS = 2**22
+BATCH_CALLS, BATCH_BLOCKS = 2**22, 2**14
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,7 @@ class Sets:
 
 def spread_over(first: np.ndarray, stop: np.ndarray, weight: np.ndarray, size: int) -> np.ndarray:
     """At each of `size` places, the total weight of the ranges that hold it."""
-    total = np.cumsum(np.bincount(first, weight, size + 1) - np.bincount(stop, weight, size + 1))[:-1]
-    held = np.cumsum(np.bincount(first, weight > 0, size + 1) - np.bincount(stop, weight > 0, size + 1))[:-1]
-    return total * (held > 0)
+    return np.cumsum(np.bincount(first, weight, size + 1) - np.bincount(stop, weight, size + 1))[:-1]
 
 
 def ranges(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -78,38 +75,35 @@ def cuts_of(haplotypes: Haplotypes, reach: int, gap_cm: float) -> np.ndarray:
 
 def find_blocks(alleles: np.ndarray, anchors: np.ndarray, smallest: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
     """Each block that holds just before an anchor, once, as a row of `kernels.blocks`; and the order at each anchor."""
-    count = alleles.shape[1]
-    state, known = np.zeros((4, count), np.uint32), np.zeros((3, count), np.int32)
-    state[0] = np.arange(count)
-    work, rows = np.empty((5, count + 2), np.int32), np.empty((count, kernels.COLUMNS), np.int32)
-    found, orders, edges = [], np.empty((len(anchors) - 1, count), np.uint32), [*anchors.tolist(), len(alleles)]
-    for number, (before, here, after) in enumerate(zip(edges, edges[1:], edges[2:], strict=False)):
-        kernels.advance(alleles, before, here, state)
-        found.append(rows[: kernels.ending(alleles, here, after, state, (smallest, largest), known, work, rows)].copy())
-        found[-1][:, kernels.ANCHOR], orders[number] = number, state[0]
+    count, edges, anchor, found = alleles.shape[1], np.r_[anchors, len(alleles)], 0, []
+    state, work = np.zeros((4, count), np.uint32), np.zeros((8, count + 2), np.int32)
+    state[0], orders = np.arange(count), np.empty((len(anchors) - 1, count), np.uint32)
+    rows = np.empty((count + BATCH_BLOCKS, kernels.COLUMNS), np.int32)
+    while anchor < len(orders):
+        anchor, filled = kernels.sweep(alleles, edges, anchor, (smallest, largest), state, work, orders, rows)
+        found.append(rows[:filled].copy())
     return np.concatenate(found), orders
 
 
 def block_sets(blocks: np.ndarray, orders: np.ndarray) -> Sets:
     """Any of the rows that `find_blocks` gave, as sets with the weight 1 and no targets yet."""
-    people, count, blocks = orders.shape[1] // 2, len(blocks), blocks.copy()
-    work, members = np.empty((5, 2 * people + 2), np.int32), np.empty(3 * people, np.uint32)
-    listed, edges = [], np.searchsorted(blocks[:, kernels.ANCHOR], np.arange(len(orders) + 1))
-    for order, (first, stop) in zip(orders, pairwise(edges.tolist()), strict=True):
-        listed.append(members[: kernels.enrol(order, blocks[first:stop], work, members)].copy())
-    pairs, kind = np.unique(blocks[:, SIZE] * np.int64(people + 1) + blocks[:, HOMOZYGOTES], return_inverse=True)
-    (size, twos), own = np.divmod(pairs, people + 1), blocks[:, [OWN, OWN_HOMOZYGOTES]]
+    people, count = orders.shape[1] // 2, len(blocks)
+    forest, members = np.zeros((count, 5), np.int64), np.empty(3 * people * len(orders), np.uint32)
+    edges = np.searchsorted(blocks[:, kernels.ANCHOR], np.arange(len(orders) + 1))
+    used = kernels.enrol(blocks, edges, orders, np.empty((5, 2 * people), np.int32), forest, members)
+    pairs, kind = np.unique(blocks[:, SIZE] * np.int64(people + 1) + forest[:, HOMOZYGOTES], return_inverse=True)
+    size, twos = np.divmod(pairs, people + 1)
     return Sets(
-        members=np.concatenate(listed),
+        members=members[:used],
         amounts=np.empty(0, np.uint8),
         steps=1,
         levels=np.arange(3),
         tallies=np.column_stack([people - size + twos, size - 2 * twos, twos]),
         targets=np.arange(0),
         kind=kind,
-        start=_starts(own),
-        own=own,
-        parent=np.where(blocks[:, PARENT] < 0, -1, blocks[:, PARENT] + edges[blocks[:, kernels.ANCHOR]]),
+        start=forest[:, START],
+        own=forest[:, OWN : OWN_HOMOZYGOTES + 1],
+        parent=forest[:, PARENT].copy(),
         first=np.zeros(count, np.intp),
         stop=np.zeros(count, np.intp),
         weight=np.ones(count),
@@ -152,15 +146,10 @@ def typed_sets(haplotypes: Haplotypes, sites: np.ndarray, targets: np.ndarray) -
             tallies=tallies,
             targets=targets[part],
             kind=np.arange(count),
-            start=_starts(own),
+            start=np.cumsum(own)[1::2] - own.sum(axis=1),
             own=own,
             parent=np.full(count, -1),
             first=np.arange(count),
             stop=np.arange(count) + 1,
             weight=np.ones(count),
         )
-
-
-def _starts(own: np.ndarray) -> np.ndarray:
-    entries = own[:, 0] + own[:, 1]
-    return np.cumsum(entries) - entries

@@ -18,6 +18,7 @@ from allel_retroarg.null.protocol import Relabellings
 WIDTH = 24.0  # standard deviation, along Haplotypes.axis, of the cells that stand for a position
 TAILS = 3.0
 FADE_CM = 1.0  # evidence falls by a factor e at this distance beyond the outermost site
+HIGHEST_LOG = 600.0  # of a ratio that is safe in a float64
 POSITIONS = 64  # at a time
 FOUNDERS = 6.0  # the mean number of several founders
 
@@ -60,7 +61,7 @@ class FounderScorer:
             rows, shares = slice(near.start - cells.start, near.stop - cells.start), self._shares(along[part], near)
             shares *= np.exp(-fading[part, None])
             rest = 1e-300 - np.expm1(-fading[part, None])
-            lod = np.log10(shares @ ratios[rows] + rest)
+            lod = np.log10(np.einsum("pc,cq->pq", shares, ratios[rows]) + rest)  # BLAS rounds by the shape
             with np.errstate(divide="ignore"):
                 lod[:, 0] = np.logaddexp.reduce(np.c_[np.log(shares) + observed[rows], np.log(rest)], axis=1) / np.log(
                     10
@@ -88,7 +89,7 @@ class FounderScorer:
         squares = ((along[:, None] - self._centres[cells]) / WIDTH) ** 2
         squares -= squares.min(axis=1, keepdims=True)
         shares = np.exp(-squares / 2) * (squares <= TAILS**2) * np.diff(self._cells)[cells]
-        return shares / shares.sum(axis=1, keepdims=True)
+        return shares / shares.cumsum(axis=1)[:, -1:]
 
     def _evidence(self, cells: slice, null: Relabellings) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's mean ratio, (cells, relabellings + 1), and the log of column 0 in full range."""
@@ -113,7 +114,7 @@ class FounderScorer:
         observed = np.logaddexp.reduce([np.log(share) + part[1] for share, part in parts])
         # A relabelling that ties has the very same float32 values, so column 0 is only replaced where it differs.
         rounded = np.log(ratios[:, 0] + 1e-300)
-        return ratios, np.where(np.abs(observed - rounded) < 1e-5, rounded, observed)
+        return ratios, np.where(np.abs(observed - rounded) < 1e-4, rounded, observed)
 
     def _typed_sets(self, cells: slice) -> list[Sets]:
         if (sets := self._typed.get(key := (cells.start, cells.stop))) is None:
@@ -146,12 +147,11 @@ def _mean(parts: list[Evidence]) -> tuple[np.ndarray, np.ndarray]:
 def _product(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """The same for several founders: each background holds one, or none, with odds in proportion to its weight."""
     sums, mass = evidence.sums, evidence.mass.reshape(-1, BACKGROUNDS)
-    odds = FOUNDERS / np.maximum(mass.sum(axis=1), 1e-30)
+    odds = FOUNDERS / np.maximum(mass.sum(axis=1), 1e-6)
     sums = sums.reshape(len(sums), *mass.shape, -1)
-    with np.errstate(over="ignore"):
-        sums *= odds.astype(np.float32)[:, None, None]
-        sums += 1
-        ratios = np.minimum(sums.prod(axis=2, dtype=np.float64), 1e200)
+    sums *= odds.astype(np.float32)[:, None, None]
+    sums += 1
+    logs = np.log(sums, out=sums).sum(axis=2).clip(max=HIGHEST_LOG)
     none = np.log1p(odds[:, None] * mass).sum(axis=1)
     observed = np.logaddexp(0, evidence.observed.reshape(mass.shape) + np.log(odds)[:, None]).sum(axis=1)
-    return ratios * np.exp(-none)[:, None], observed - none
+    return np.exp(logs - none[:, None]), observed - none

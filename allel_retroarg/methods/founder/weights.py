@@ -8,36 +8,39 @@ import numpy as np
 
 from allel_retroarg.fitted import fitted
 from allel_retroarg.haplotypes.haplotypes import Haplotypes
-from allel_retroarg.kernels import blocks as columns
+from allel_retroarg.kernels.blocks import BEHIND, BORN, FIRST, LEFT_PART, OUTER_FIRST, OUTER_SIZE, RIGHT_PART, SIZE, STOP
+
+LEAST_LENGTHS = (0.005, 0.5)  # added on each axis, so that none is 0
+BATCH = 4096  # blocks whose features stay in the processor's cache
 
 
-def features(blocks: np.ndarray, haplotypes: Haplotypes) -> np.ndarray:
-    """float32 (features, blocks), all logarithms. Lengths are measured both in cM and in heterozygosity."""
-    column, chromosomes = np.ascontiguousarray(blocks.T), haplotypes.alleles.shape[1]
-    size, cm, p = column[columns.SIZE].astype(np.float32), haplotypes.cm, haplotypes.frequency
-    rows = [size / np.float32(np.sqrt(chromosomes)), size / chromosomes, column[columns.OUTER_SIZE] / size - 0.99]
-    for part in (column[columns.LEFT_PART], column[columns.RIGHT_PART]):
-        rows.append((size - part + 0.5) / size)
-    ends = columns.BEHIND, columns.FIRST, columns.OUTER_FIRST, columns.BORN, columns.STOP
-    # A match ends somewhere between two sites.
-    for axis, least in (
-        (np.r_[cm[0], (cm[1:] + cm[:-1]) / 2, cm[-1]], 0.005),
-        (np.r_[0, np.cumsum(2 * p * (1 - p))], 0.5),
-    ):
-        behind, first, outer, born, stop = (axis.take(column[end]) for end in ends)
+def axes_of(haplotypes: Haplotypes) -> np.ndarray:
+    """float32 (2, sites + 1): how far along the place before each site is, in cM and in heterozygosity."""
+    cm, p = haplotypes.cm - haplotypes.cm[0], haplotypes.frequency
+    return np.array([np.r_[0, (cm[1:] + cm[:-1]) / 2, cm[-1]], np.r_[0, np.cumsum(2 * p * (1 - p))]], np.float32)
+
+
+def features(blocks: np.ndarray, axes: np.ndarray, chromosomes: int) -> np.ndarray:
+    """float32 (features, blocks), all logarithms: of the sizes of a block and its neighbours, and of their lengths."""
+    column = np.ascontiguousarray(blocks.T)
+    size, outer_size, *parts = column[[SIZE, OUTER_SIZE, LEFT_PART, RIGHT_PART]].astype(np.float32)
+    rows = [size / chromosomes**0.5, size / chromosomes, outer_size / size - 0.99]
+    rows += [(size - part + 0.5) / size for part in parts]
+    for axis, least in zip(axes, LEAST_LENGTHS, strict=True):
+        behind, first, outer, born, stop = (axis.take(column[end]) for end in (BEHIND, FIRST, OUTER_FIRST, BORN, STOP))
         rows += [length + least for length in (stop - first, outer - first, stop - born, first - behind)]
-    return np.log(np.array(rows, np.float32))
+    return np.log(np.array(rows))
 
 
 def block_weights(blocks: np.ndarray, haplotypes: Haplotypes, generations: float | None) -> np.ndarray:
     """Each block's weight before its size is allowed for. With `generations`, those that look about that old gain."""
     layers = {name: np.array(values, np.float32) for name, values in fitted("founder").items()}
-    measures = features(blocks, haplotypes)
-    weights = np.exp(
-        layers["output"] @ np.tanh(layers["hidden"] @ measures + layers["bias"][:, None]), dtype=np.float64
-    )
-    if generations is not None and "age" in layers:
-        # The log age of a block's mutation is linear in the features, with an error of Student's t on 3 degrees.
-        error = (np.log(generations) - layers["age"][:-1] @ measures - layers["age"][-1]) / layers["age_error"]
-        weights /= (1 + error**2 / 3) ** 2
+    axes, weights = axes_of(haplotypes), np.empty(len(blocks))
+    for part in (slice(first, first + BATCH) for first in range(0, len(blocks), BATCH)):
+        measures = features(blocks[part], axes, haplotypes.alleles.shape[1])
+        weights[part] = np.exp(layers["output"] @ np.tanh(layers["hidden"] @ measures + layers["bias"][:, None]))
+        if generations is not None:
+            # The log age of a block's mutation is linear in the features, with an error of Student's t on 3 degrees.
+            error = (np.log(generations) - layers["age"][:-1] @ measures - layers["age"][-1]) / layers["age_error"]
+            weights[part] /= (1 + error**2 / 3) ** 2
     return weights
