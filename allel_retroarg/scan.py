@@ -81,6 +81,7 @@ def scan(
     strata            (samples,) labels of the groups within which phenotypes are relabelled
     kinship           False for plain shuffles; a matrix (samples, samples) or its file; or genome-wide genotypes of the
                       same samples, as a path, a Cohort or an array. By default it is estimated from `g`
+    panel             phased reference genotypes that lend their phase: a path, or an array of the same variants
     missing           codes for a missing value in y, covariates and strata, in place of -9; [] for none
     kind              "binary", "ordinal", "quantitative" or "psi", if that is not to be inferred from y
     chrom             the contig's name, or (variants,) names; by default "1"

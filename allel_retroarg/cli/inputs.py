@@ -41,7 +41,8 @@ class Inputs(Options):
         from allel_retroarg.readers.genotypes.formats import genotype_paths
         from allel_retroarg.readers.paths import expand_paths
 
-        paths = [*genotype_paths(self.genotypes), *(genotype_paths(self.kinship) if is_path(self.kinship) else ())]
+        others = [source for source in (self.kinship, self.panel) if is_path(source)]
+        paths = [path for source in (self.genotypes, *others) for path in genotype_paths(source)]
         return [*paths, *(expand_paths(self.map, "--map") if self.map else ()), *map(Path, self.files.values())]
 
     def read(self, work_dir: Path | None = None, progress: Callable[[int], None] | None = None) -> Any:

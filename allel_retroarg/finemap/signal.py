@@ -194,7 +194,7 @@ class Signal:
         kept = kept[np.unique(marker[kept], return_index=True)[1]]
 
         sites, minor, rows = self.haplotypes.sites[kept], self.mutation.founder[kept] > 0, markers[marker[kept]]
-        rest = 1 - np.bincount(region.marker, region.frequency)[marker[kept]]
+        rest = 1 - np.bincount(region.marker, region.frequency * ~region.commonest)[marker[kept]]
         pair = region.allele[sites], region.major[sites]
         columns = {
             "peak": np.full(len(sites), number),

@@ -103,7 +103,12 @@ def informative(region: Sites) -> np.ndarray:
 def merits(region: Sites) -> np.ndarray:
     """Each site's use to the haplotypes. Common ones are favoured, but not strictly: they often repeat one another."""
     jitter = (region.pos * 0.6180339887) % 1
-    return np.minimum(region.frequency, COMMON) * region.call_rate**4 * (1 + jitter) * region.reliable
+    return (
+        np.minimum(region.frequency, COMMON)
+        * region.call_rate**4
+        * (1 + jitter)
+        * (region.reliable & ~region.commonest)
+    )
 
 
 def thin(pos: np.ndarray, cm: np.ndarray, merit: np.ndarray, missing: np.ndarray, people: int) -> np.ndarray:
@@ -135,13 +140,23 @@ def phase_sites(region: Sites, sites: np.ndarray, ties: np.ndarray) -> Haplotype
     people = ties[np.argsort(keys[ties], kind="stable")]
     calls = unpair(pairs(region.calls)[sites].take(people, axis=1))
     known = None if region.phased is None else region.phased[sites].take(people, axis=1)
-    given = calls, known, region.cm[sites], region.frequency[sites]
-    if calls.size > KEPT_CALLS:
-        return Haplotypes(region, sites, people, phase(*given))
-    key = digest(*given)
+    given = *_beside_panel(calls, known, region.panel, sites), region.cm[sites], region.frequency[sites]
+    key = digest(*given) if calls.size <= KEPT_CALLS else ""
     if (alleles := dict(_phases.copy()).get(key)) is None:
-        _phases.append((key, alleles := phase(*given)))
+        alleles = np.ascontiguousarray(phase(*given)[:, : 2 * len(people)])
+        if key:
+            _phases.append((key, alleles))
     return Haplotypes(region, sites, people, alleles)
+
+
+def _beside_panel(
+    calls: np.ndarray, known: np.ndarray | None, panel: np.ndarray | None, sites: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The calls and which are phased, followed by the `panel`'s if it has most of the `sites`."""
+    if panel is None or ((panel := panel[sites]) >= 0).mean() < 0.5:
+        return calls, known
+    known = np.zeros(calls.shape[:2], bool) if known is None else known
+    return np.concatenate([calls, panel], axis=1), np.concatenate([known, panel[:, :, 0] >= 0], axis=1)
 
 
 def thinned_rows(pos: np.ndarray, cm: np.ndarray) -> np.ndarray:

@@ -44,6 +44,8 @@ def read_sites(cohort: Cohort, rows: np.ndarray, cm: np.ndarray, wanted: np.ndar
     phased = [np.zeros(part.alleles.shape[:2], bool) if part.phased is None else part.phased for part in parts]
     # The coding breaks ties by the order of people, so it is given the fixed one.
     calls = Calls(*_take(np.concatenate([part.alleles for part in parts]), np.concatenate(phased), people))
+    if all(part.panel is not None for part in parts):
+        calls = replace(calls, panel=np.concatenate([np.asarray(part.panel) for part in parts]))
     region = _first_sites(code_sites(calls, chrom, pos[kept], cm[kept]))
     alleles, known = _take(region.calls, region.phased, np.argsort(people))
     return replace(region, calls=alleles, phased=known, marker=rows[kept])
@@ -76,11 +78,14 @@ def _blocks(cohort: Cohort, rows: np.ndarray, wanted: np.ndarray) -> Iterator[tu
         part = slice(done, int(np.searchsorted(rows, rows[done] + step)))
         calls = cohort.genotypes.read(int(rows[done]), int(rows[part.stop - 1]) + 1)
         chosen = rows[part] - rows[done]
-        alleles, named = calls.alleles[chosen], np.flatnonzero(wanted[part] >= 0)
-        own = alleles[named]
-        alleles[named] = np.where(own < 0, own, own == wanted[part][named, None, None].astype(np.int8))
-        phased, reliable = (None if flags is None else flags[chosen] for flags in (calls.phased, calls.reliable))
-        yield part, Calls(alleles, phased, reliable=reliable)
+        each = calls.alleles, calls.phased, calls.reliable, calls.panel
+        alleles, phased, reliable, panel = (None if values is None else values[chosen] for values in each)
+        named = np.flatnonzero(wanted[part] >= 0)
+        for coded in (alleles, panel):
+            if coded is not None:
+                own = coded[named]
+                coded[named] = np.where(own < 0, own, own == wanted[part][named, None, None].astype(np.int8))
+        yield part, Calls(np.asarray(alleles), phased, None, reliable, panel)
         done = part.stop
 
 

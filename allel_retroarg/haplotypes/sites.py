@@ -16,11 +16,13 @@ class Sites:
     """A run of markers on one contig as two-allele sites, in a coding that ignores which allele is REF.
 
     A marker gives one site for each allele but its commonest, the commoner first; a monomorphic marker gives one.
+    With three alleles or more it ends with the `commonest`, to be tested too; its `major` is the next commonest.
     `calls` is int8 (sites, people, 2): 1 for the site's allele, 0 for any other, MISSING or ABSENT. An unphased
     heterozygote is (0, 1). `phased` is bool (sites, people) or None. The other arrays are (sites,): `marker` is the row
     of the study's marker table, `allele` and `major` index that marker's alleles, and `frequency` is the share of 1s.
     `dosage` is float32 (sites, people), the expected copies of the site's allele with NaN for missing, or None without
     imputed data. Haplotypes use only the `reliable` sites: those that are typed or well imputed.
+    `panel` is a reference panel's phased calls in the same coding, or None.
     """
 
     chrom: str
@@ -34,7 +36,9 @@ class Sites:
     frequency: np.ndarray
     call_rate: np.ndarray
     reliable: np.ndarray
+    commonest: np.ndarray
     dosage: np.ndarray | None = None
+    panel: np.ndarray | None = None
 
     def __getitem__(self, sites: slice | np.ndarray) -> "Sites":
         """Some of the sites."""
@@ -69,11 +73,12 @@ def code_sites(calls: Calls, chrom: str, pos: np.ndarray, cm: np.ndarray, first_
     known = np.require(known, bool, ["C", "W"])
 
     top = rows.max(axis=1, initial=1).astype(np.int64)
-    sites = np.empty((top.sum(), 6), np.int64)
+    sites = np.empty((top.sum() + markers, 6), np.int64)
     sites = sites[: coding.rank_alleles(rows, known, top, fixed_shuffle(people), sites)]
     coded = np.empty((len(sites), 2 * people), np.int8)
     coding.recode(rows, known, sites, coded)
     marker, allele, major, copies, chromosomes, called = np.ascontiguousarray(sites.T)
+    panel = None if calls.panel is None else calls.panel[marker]
     return Sites(
         chrom=chrom,
         pos=pos[marker],
@@ -86,6 +91,8 @@ def code_sites(calls: Calls, chrom: str, pos: np.ndarray, cm: np.ndarray, first_
         frequency=copies / np.maximum(chromosomes, 1),
         call_rate=called / people,
         reliable=np.ones(len(marker), bool) if calls.reliable is None else calls.reliable[marker],
+        commonest=(np.diff(marker, prepend=-1) == 0) & (np.diff(major, prepend=0) != 0),
+        panel=None if panel is None else np.where(panel < 0, panel, panel == allele[:, None, None]),
         dosage=None if calls.dosage is None else _site_dosage(calls, coded, marker, allele, top),
     )
 

@@ -29,7 +29,7 @@ def rank_alleles(calls: np.ndarray, phased: np.ndarray, top: np.ndarray, order: 
     """Fill `sites` (room, 6) with marker, allele, major allele, its copies, called chromosomes and called people.
 
     `calls` is (markers, 2 * people), `phased` (markers, people or 0), `top` each marker's highest allele or 1, and
-    `order` a shuffle of the people. Returns the number of sites, which is at most the sum of `top`.
+    `order` a shuffle of the people. Returns the number of sites, which is at most the sum of `top + 1`.
     """
     people = len(order)
     count, ranked = np.empty(MOST_ALLELES, np.int64), np.empty(MOST_ALLELES, np.int64)
@@ -63,9 +63,9 @@ def rank_alleles(calls: np.ndarray, phased: np.ndarray, top: np.ndarray, order: 
         if chromosomes < 2 * people:
             for v in range(people):
                 called -= row[2 * v] < 0
-        for i in range(1, seen):
-            sites[s, 0], sites[s, 1], sites[s, 2] = k, ranked[i], ranked[0]
-            sites[s, 3], sites[s, 4], sites[s, 5] = count[ranked[i]], chromosomes, called
+        for i in range(1, seen + (seen > 2)):  # of several alleles, the commonest comes last, against the next
+            sites[s, 0], sites[s, 1], sites[s, 2] = k, ranked[i % seen], ranked[i // seen]
+            sites[s, 3], sites[s, 4], sites[s, 5] = count[ranked[i % seen]], chromosomes, called
             s += 1
     return s
 

@@ -3,7 +3,7 @@
 Numba vectorises long loops well, but not the short steps of a hidden Markov model. `load` gives a value with NumPy's
 elementwise operators, `min` and `max`; a scalar on the right is cast to the vector's type.
 LLVM maps it to whatever the processor has.
-Nothing checks bounds: pad arrays with `padded`. After an edit here, delete Numba's cache (the __pycache__ folder).
+Nothing checks bounds. After an edit here, delete Numba's cache (the __pycache__ folder).
 """
 
 import operator
@@ -18,11 +18,6 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH, WIDE = 32, 128
 intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument
-
-
-def padded(length: int) -> int:
-    """The least multiple of WIDTH that holds `length`."""
-    return -(-length // WIDTH) * WIDTH
 
 
 class Lanes(types.Type):
@@ -133,18 +128,6 @@ def where(_: Any, condition: Any, yes: Any, no: Any) -> Any:
 
 
 @intrinsic
-def bits(_: Any, condition: Any) -> Any:
-    """A comparison's lanes as the bits of a uint32, the first lane lowest."""
-    return types.uint32(condition), lambda _, builder, __, given: builder.bitcast(given[0], ir.IntType(WIDTH))
-
-
-@intrinsic
-def lowest_bit(_: Any, word: Any) -> Any:
-    """The place of the lowest set bit of a non-zero integer."""
-    return word(word), lambda _, builder, __, given: builder.cttz(given[0], ir.IntType(1)(1))
-
-
-@intrinsic
 def count_bits(_: Any, word: Any) -> Any:
     """The number of set bits of an integer."""
     return word(word), lambda _, builder, __, given: builder.ctpop(given[0])
@@ -164,7 +147,7 @@ def _apply(builder: Any, symbol: str, dtype: Any, left: Any, right: Any) -> Any:
 
 def _result(symbol: str, left: Any, right: Any) -> Lanes | None:
     if isinstance(left, Lanes) and (right == left or isinstance(right, types.Number)):
-        return Lanes(types.boolean, left.width) if symbol in (">", "==") else left
+        return Lanes(types.boolean, left.width) if symbol == "==" else left
     return None
 
 
@@ -200,7 +183,7 @@ def _register(function: Callable[..., Any], symbol: str) -> None:
         lower_builtin(function, *operands)(partial(_lower, symbol))
 
 
-total, least, greatest = _reduction("add"), _reduction("min"), _reduction("max")
+total, least = _reduction("add"), _reduction("min")
 for _function, _symbol in (
     (min, "min"),
     (max, "max"),
@@ -211,8 +194,6 @@ for _function, _symbol in (
     (operator.lshift, "shl"),
     (operator.and_, "and_"),
     (operator.xor, "xor"),
-    (operator.rshift, "lshr"),
     (operator.eq, "=="),
-    (operator.gt, ">"),
 ):
     _register(_function, _symbol)

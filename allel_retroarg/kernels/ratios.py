@@ -71,7 +71,7 @@ def add_ratios(
                 value = (
                     value + ((u * u * terms[s, mode, way + 2] + terms[s, mode, way + 1]) * u + terms[s, mode, way]) * u
                 )
-                if way == 4 or terms[s, mode, 4] == 0:
+                if way == 4 or terms[s, mode, 4] + terms[s, mode, 5] + terms[s, mode, 6] == 0:
                     break
                 u = (zero + 1) / u
         top += sets[s, HAS_PARENT]

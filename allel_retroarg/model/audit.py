@@ -89,6 +89,7 @@ class Audit(TypedDict, total=False):
     map: dict[str, Any]
     relatives: RelativesAudit
     kinship: KinshipAudit
+    panel: dict[str, Any]
     estimate: dict[str, Any]
     warnings: list[str]
     summary: list[list[str]]
@@ -98,6 +99,8 @@ class Audit(TypedDict, total=False):
 def summarised(audit: Audit) -> Audit:
     """The audit with its `summary`: rows of a label and a text."""
     rows = [*_people(audit), *_trait(audit), *_markers(audit), *_map(audit["map"]), *_checks(audit)]
+    if panel := audit.get("panel"):
+        rows.append(("Panel", "{name}: the phase of {samples:,} samples at {markers:,} markers".format(**panel)))
     return audit | {"summary": [list(row) for row in rows]}
 
 

@@ -26,19 +26,21 @@ class Calls:
     or half call, ABSENT in the second place for a haploid. `phased` is bool (markers, people), or None if no call is.
     Imputed data add `dosage`, float32 (markers, people): the expected ALT copies from 0 to 2, with a haploid's doubled
     and NaN where there is none. `reliable`, bool (markers,), marks the typed or well imputed markers; None means all.
+    `panel` is a reference panel's phased calls, in the form of `alleles`.
     """
 
     alleles: np.ndarray
     phased: np.ndarray | None = None
     dosage: np.ndarray | None = None
     reliable: np.ndarray | None = None
+    panel: np.ndarray | None = None
 
     def take(self, people: np.ndarray) -> "Calls":
         """The calls of some of the people, given by their indices."""
         if np.array_equal(people, np.arange(self.alleles.shape[1])):
             return self
         phased, dosage = (None if each is None else each.take(people, axis=1) for each in (self.phased, self.dosage))
-        return Calls(unpair(pairs(self.alleles).take(people, axis=1)), phased, dosage, self.reliable)
+        return Calls(unpair(pairs(self.alleles).take(people, axis=1)), phased, dosage, self.reliable, self.panel)
 
 
 class GenotypeSource(Protocol):

@@ -27,6 +27,7 @@ from allel_retroarg.readers.genotypes.store import Request
 from allel_retroarg.readers.kinship import Kinship
 from allel_retroarg.readers.map_choice import MapChoice
 from allel_retroarg.readers.options import Options
+from allel_retroarg.readers.panel import with_panel
 from allel_retroarg.readers.sheets.arrays import by_sample, variables_by_sample
 from allel_retroarg.readers.sheets.people import SampleFilter
 from allel_retroarg.readers.sheets.sheet import People
@@ -46,6 +47,7 @@ class ArrayOptions(TypedDict, total=False):
     kind: TraitKind | None
     missing: Any
     kinship: Any
+    panel: Any
     chrom: Any
     samples: Any
     ids: Any
@@ -100,6 +102,7 @@ def _from_arrays(g: Any, pos: Any, y: Any, arrays: Mapping[str, Any], every_mark
     assembly = Assembly(names, sexes, groups, Species(), maps, options, warnings, every_marker)
     cohort, calls = assembly.run(loaded)
     cohort = replace(kinship.attach(cohort, assembly, request), given=(variants.height, loaded.markers["row"]))
+    cohort = with_panel(cohort, arrays.get("panel"), Species(), request)
     audit = cohort.audit | {"people": samples.audit(), "warnings": warnings}
     for warning in warnings:
         logger.warning("%s", warning)

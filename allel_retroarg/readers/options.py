@@ -61,6 +61,7 @@ class Options:
     categorical: tuple[str, ...] = _names("A,B", "Covariates whose numbers stand for categories.")
     strata: tuple[str, ...] = _names("COLUMN", "Compare samples only within these groups.")
     kinship: Any = _option("FILE", "A matrix of GCTA, PLINK or GEMMA, or genome-wide genotypes of these samples.", True)
+    panel: Any = _option("FILE", "A phased reference panel, which lends the samples its phase.")
     map: Any = _option("FILE", "A genetic map. Repeat it, or quote a pattern.", typed=list[str])
     cm_per_mb: float | None = _option("RATE", "A constant rate instead of a map. Default: 1.", typed=float)
     map_units: str | None = _option("UNIT", "cM or Morgans. Default: told from the implied rate.")

@@ -18,12 +18,13 @@ from allel_retroarg.qc.groups import Groups
 from allel_retroarg.qc.species import identify_species
 from allel_retroarg.qc.tally import tally
 from allel_retroarg.readers.assemble import Assembly
-from allel_retroarg.readers.genotypes.formats import open_genotypes
+from allel_retroarg.readers.genotypes.formats import genotype_paths, open_genotypes
 from allel_retroarg.readers.genotypes.load import Loaded, join_files, load_files
 from allel_retroarg.readers.genotypes.store import Request
 from allel_retroarg.readers.kinship import Kinship
 from allel_retroarg.readers.map_choice import MapChoice
-from allel_retroarg.readers.options import Options, flag
+from allel_retroarg.readers.options import Options, flag, is_path
+from allel_retroarg.readers.panel import with_panel
 from allel_retroarg.readers.paths import checksum
 from allel_retroarg.readers.regions import Regions, read_intervals
 from allel_retroarg.readers.sheets.people import Records, SampleFilter
@@ -111,12 +112,13 @@ def _read(
     groups = [Groups.of(records.people(trait), records.phenotype(trait), len(names)) for trait in records.traits]
     assembly = Assembly(names, records.sexes()[samples.kept], groups, species, maps, options, warnings)
     cohort, calls = assembly.run(loaded, None if loaded.parts[0].streamed else count)
-    cohort = kinship.attach(cohort, assembly, request)
+    cohort = with_panel(kinship.attach(cohort, assembly, request), options.panel, species, request)
 
     inputs = [
         *((path, "genotypes") for file in files for path in file.paths),
         *((path, "map") for path in maps.paths),
         *((path, "kinship") for path in kinship.paths),
+        *((path, "panel") for path in (genotype_paths(options.panel) if is_path(options.panel) else ())),
         *((Path(path), role) for role, path in options.files.items()),
     ]
     formats = listing(dict.fromkeys(file.format for file in files))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 
 import numpy as np
 from scipy.special import logsumexp
@@ -57,12 +58,12 @@ def copying_pass(pair, panel, called, given, distance, error, luck):
             chance = [[(b * future) @ np.where(panel[k] == a, 1, error) for a in (0, 1)] for b in behind]
             odds = math.log(chance[0][1] * chance[1][0] / (chance[0][0] * chance[1][1]))
             pair[:, k], margin = (odds > 0, odds <= 0), min(margin, abs(odds))
-        behind = [b * fit(h, step[:1][called[step[:1]]]) for b, h in zip(behind, pair, strict=True)]
+        behind = [b * fit(h, step[mixed[step]]) for b, h in zip(behind, pair, strict=True)]
         for blank in step[~called[step]]:
             for b, h in zip(behind, pair, strict=True):
                 h[blank] = np.average(panel[blank], weights=b * future) > (1 - next(luck)) / 2
                 b *= fit(h, np.array([blank]))
-        behind = [move(b * fit(h, step[1:][called[step[1:]]]), gap) for b, h in zip(behind, pair, strict=True)]
+        behind = [move(b * fit(h, step[called[step] & ~mixed[step]]), gap) for b, h in zip(behind, pair, strict=True)]
     return pair, margin
 
 
@@ -73,71 +74,51 @@ def switch_error(truth, found, called=None):
     return np.concatenate(changes).mean()
 
 
-def sharing(alleles, founder, gain, penalty, anchors, flank):
-    """(2, anchors, chromosomes): on each side, the best total of any stretch that ends at the anchor."""
-    points = np.where(alleles == founder[:, None], gain[:, None].astype(np.int64), -penalty)
-    first, last = max(anchors[0] - flank, 0), anchors[-1] + flank
-    sides = [(points[first:a][::-1], points[a:last]) for a in anchors]
-    return np.array([[pair[side].cumsum(axis=0).max(axis=0, initial=0) for pair in sides] for side in (0, 1)])
+def blocks(alleles, anchors, smallest, largest):
+    """{(first, stop, members)}: the groups that match over a stretch up to an anchor, as far as they go on matching."""
+    found = set()
+    for anchor in anchors[1:]:
+        for start in range(anchor):
+            _, group = np.unique(alleles[start:anchor], axis=1, return_inverse=True)
+            for members in (np.flatnonzero(group == k) for k in range(group.max() + 1)):
+                if smallest <= len(members) <= largest:
+                    parting = np.r_[-1, np.flatnonzero(np.ptp(alleles[:, members], axis=1)), len(alleles)]
+                    found.add((parting[parting < start].max() + 1, parting[parting >= anchor].min(), tuple(members)))
+    return found
 
 
-def nest(keys, founder, nearest, smallest, largest, reach, ratio):
-    """One anchor's sets as (chromosomes, gap, key), and each chromosome's new best rank."""
-    depth, nearest = min(largest, int(reach * nearest[founder])), nearest.copy()
-    if depth < smallest:
-        return [], nearest
-    bands, levels = [], sorted(set(keys.tolist()), reverse=True)
-    for key, below in itertools.pairwise(levels):
-        members = np.flatnonzero(keys >= key)
-        if len(members) > depth:
-            break
-        nearest[members] = np.minimum(nearest[members], len(members))
-        if len(members) >= smallest:
-            if not bands or len(members) >= len(bands[-1][0][0]) * ratio:
-                bands.append([])
-            bands[-1].append((members, key - below, key))
-    return [max(band, key=lambda found: found[1]) for band in bands], nearest
+def mend(alleles, cuts, flank, ratio):
+    """The mended alleles. Where two larger groups are equal, the later site is mended."""
+    alleles, ones = alleles.copy(), alleles.sum(axis=1)
+    minor = np.minimum(ones, alleles.shape[1] - ones)
+    for start, stop in itertools.pairwise(cuts):
+        words = [tuple(word) for word in alleles[start - flank : stop + flank].T.tolist()]
+        counts = Counter(words)
+        for h, word in enumerate(words):
+            own, near = counts[word], [(0, 0)]
+            for site in range(start, stop):
+                k = site - start + flank
+                other = counts[(*word[:k], 1 - word[k], *word[k + 1 :])]
+                if other >= max(2, (own - 1) * ratio) and own < max(minor[site] / 4, 3):
+                    near.append((other, site))
+            if len(near) > 1:
+                alleles[max(near)[1], h] ^= 1
+    return alleles
 
 
-def copies_of(members, people):
-    """Each person's copies in a list of members, where a second copy must follow the first."""
-    copies = np.zeros(people, int)
-    for member in members:
-        assert copies[member // 2] == member % 2
-        copies[member // 2] += 1
-    return copies
-
-
-def cumulant_bound(g, y, strata, theta):
-    """Σ κ(c θ (g − mean g)) by stratum, with the stretch c for drawing without replacement."""
-    bound = 0.0
-    for name in np.unique(strata):
-        x, labels = (values[strata == name] - values[strata == name].mean() for values in (g, y))
-        if (n := len(x)) > 1:
-            stretch = math.sqrt((n - 1) / (n - sum(1 / k for k in range(1, n + 1))))
-            weights, people = np.unique(x, return_counts=True)
-            bound += people @ np.log(np.exp(np.outer(stretch * theta * weights, labels)).mean(axis=1))
-    return bound
-
-
-def log_ratio(g, labels, strata, effects, unit, steepest):
-    """The log ratio of people's weights `g` under each column of `labels`; `effects` is (up and down, sizes)."""
-    y, centred, variance = labels[:, 0].astype(float), g.astype(float), 0.0
-    for name in np.unique(strata):
-        rows = strata == name
-        centred[rows] -= g[rows].mean()
-        variance += (centred[rows] ** 2).sum() * y[rows].var(ddof=1) if rows.sum() > 1 else 0
+def log_ratio(g, residuals, effects, unit, steepest, shrink=1.0):
+    """The log ratio of people's weights `g`, NaN for none, under each column; `effects` is (up and down, sizes)."""
+    y, n = residuals[:, 0] - residuals[:, 0].mean(), len(g)
+    centred = np.nan_to_num(g - np.nanmean(g))
+    variance = centred @ centred * y.var(ddof=1)
     theta = min(unit / math.sqrt(variance), steepest) if variance else steepest
-    slopes = np.outer([1, -1], [1, 2, 4]).ravel() * theta
-    logs = [slope * (centred @ labels) - cumulant_bound(g, y, strata, slope) for slope in slopes]
+    stretch = math.sqrt((n - 1) / (n - sum(1 / k for k in range(1, n + 1))))
+    weights, people = np.unique(centred, return_counts=True)
+    logs = []
+    for slope in np.outer([1, -1], [1, 2, 4]).ravel() * theta:
+        bound = people @ np.log(np.exp(np.outer(stretch * slope * weights, y)).mean(axis=1))
+        logs.append(slope * shrink * (centred @ residuals) - bound)
     return logsumexp(logs, b=np.ravel(effects)[:, None], axis=0)
-
-
-def log_mix(logs, axis, along, tails):
-    """(positions, columns): the log of a mean of exp(`logs`) by a normal kernel, cut `tails` beyond the nearest row."""
-    squares = (along[:, None] - axis) ** 2
-    weights = np.where(squares <= squares.min(axis=1, keepdims=True) + tails**2, -squares / 2, -np.inf)
-    return logsumexp(weights[:, :, None] + logs, axis=1) - logsumexp(weights, axis=1, keepdims=True)
 
 
 def all_relabellings(y, strata):

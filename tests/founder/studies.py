@@ -23,7 +23,10 @@ def with_every_relabelling(null):
     """`null` with each distinct relabelling once in place of its random ones."""
     labels = naive.all_relabellings(null.scores, null.strata)
     every = replace(null, count=labels.shape[1] - 1)
-    vars(every)["labels"] = labels
+    donors = np.empty(labels.shape, np.intp)  # someone of the same stratum who has that label
+    for v, (stratum, score) in enumerate(zip(null.strata, null.scores, strict=True)):
+        donors[(null.strata[:, None] == stratum) & (labels == score)] = v
+    vars(every).update(labels=labels, residuals=null.residuals[:, 0][donors])
     return every
 
 

@@ -58,7 +58,9 @@ def test_copying_pass(missing, known):
     packed, luck = naive.pack(alleles), rng.uniform(-1, 1, 14).astype(np.float32)
     found, compared = kernels.neighbours(packed, masks[0]), 0
     for v in range(40):
-        result = kernels.recopy(packed, found, *masks, np.array([v]), distance, np.float32(1e-3), luck)
+        result = kernels.recopy(
+            packed, found, *masks, np.array([v]), distance, np.float32(1e-3), luck, np.zeros(40, int)
+        )
         rows = [2 * v, 2 * v + 1]
         model = panel_of(packed, found, v), called[v], given[v], distance.astype(float), 1e-3, itertools.cycle(luck)
         pair, margin = naive.copying_pass(alleles[rows], *model)

@@ -7,14 +7,15 @@ from numpy.testing import assert_allclose
 import allel_retroarg as ra
 from allel_retroarg.haplotypes.haplotypes import haplotypes_of
 from allel_retroarg.haplotypes.sites import code_sites
-from allel_retroarg.methods.founder import survey
+from allel_retroarg.kernels.blocks import FIRST, STOP
+from allel_retroarg.methods.founder.carriers import find_blocks
 from allel_retroarg.methods.founder.method import FounderScan
-from allel_retroarg.methods.founder.prior import MODES, prior_for
+from allel_retroarg.methods.founder.prior import prior_for
+from allel_retroarg.methods.founder.weights import block_weights
 from allel_retroarg.model.genotypes import ArraySource
-from allel_retroarg.model.penetrance import NormalPenetrance, OrdinalPenetrance
+from allel_retroarg.model.penetrance import MODES, NormalPenetrance, OrdinalPenetrance
 from allel_retroarg.model.phenotype import make_phenotype
 from allel_retroarg.null.relabellings import relabellings
-from tests.founder import naive
 from tests.founder.studies import MISSING, case_control, lods, plant, population, scan, with_every_relabelling
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -105,21 +106,6 @@ def test_huge_lods_stay_finite(people, least, model):
     assert result.p_value == 1 / 40 and len(result.peaks) == 1
 
 
-@pytest.mark.parametrize("top", [5, 560, 610, 899, 901, 20_000])
-def test_anchors_are_mixed_in_any_range(top):
-    rng = np.random.default_rng(top)
-    g, pos = population(rng, 20, 400)
-    pos[300:] += 10**7
-    haplotypes = haplotypes_of(code_sites(ArraySource(g).read(0, 400), "1", pos, pos / 1e6))
-    found = survey.Survey(haplotypes, prior(np.arange(20) % 2, None))
-    logs = rng.normal(0, 3, (len(found.axis), 3))
-    logs[:, 0] += top * np.exp(-np.abs(np.arange(len(logs)) - 40) / 15)
-    at = np.sort(np.r_[haplotypes.pos[::3], pos[299] + 4 * 10**6])
-    along = np.interp(at, haplotypes.pos, haplotypes.axis)
-    wanted = naive.log_mix(logs, found.axis / survey.WIDTH, along / survey.WIDTH, survey.TAILS)
-    assert_allclose(found.smooth(logs, 0, at, at / 1e6), wanted / np.log(10), atol=1e-9)
-
-
 def test_a_model_keeps_the_signal_of_one_strong_marker():
     y = np.arange(1000) % 2
     g = (np.random.default_rng(1).random((1, 1000, 2)) < (0.1 + 0.7 * y)[:, None]).astype(np.int8)
@@ -160,9 +146,10 @@ def test_evidence_fades_beyond_the_markers():
     assert near > max(far, 3) and farthest == pytest.approx(0, abs=1e-6)
 
 
-@pytest.mark.parametrize("value", [0, 1, MISSING])
-def test_no_information_gives_no_evidence(value):
-    result = scan(np.full((8, 20, 2), value, np.int8), np.arange(1, 9) * 1000, np.arange(20) % 2)
+def test_no_information_gives_no_evidence():
+    g = np.zeros((8, 40, 2), np.int8)
+    g[np.arange(8), np.arange(8), 1] = 1
+    result = scan(g, np.arange(1, 9) * 1000, np.arange(40) % 2)
     assert (result.table["lod"] == 0).all() and result.p_value == 1
 
 
@@ -221,3 +208,58 @@ def test_a_model_of_a_graded_trait_finds_its_own_direction(kind):
     y = right.draw(study.copies, rng)
     tops = [lods(study.unphased, study.pos, y, kind=kind, model=model).max() for model in (right, None, wrong)]
     assert tops[0] > max(tops[1] - 1, tops[2], 3)
+
+
+def test_several_founders_in_one_gene_are_pooled(monkeypatch):
+    rng, y = np.random.default_rng(1), np.arange(600) % 2
+    g, pos = population(rng, 600, 160)
+    for carriers in rng.permutation(np.flatnonzero(y))[:90].reshape(6, 15):
+        carriers = np.r_[carriers, rng.choice(np.flatnonzero(y == 0), 2)]
+        g[:, carriers, 0] = rng.random((160, 1)) < g.mean(axis=(1, 2))[:, None]
+    pooled = lods(g, pos, y, phased=True).max()
+    monkeypatch.setattr("allel_retroarg.methods.founder.scorer.FOUNDERS", 1e-3)
+    assert pooled > max(lods(g, pos, y, phased=True).max() + 1, 3)
+
+
+def test_a_models_age_acts_and_a_young_one_favours_long_blocks():
+    study, y = case_control(1, 200, markers=200)
+    young, old = (lods(study.g, study.pos, y, phased=True, model=ra.Model(0.1, generations=t)) for t in (20, 5000))
+    assert np.abs(young - old).max() > 0.05
+    haplotypes = haplotypes_of(
+        code_sites(ArraySource(study.g, phased=True).read(0, 200), "1", study.pos, study.pos / 1e6)
+    )
+    blocks = find_blocks(haplotypes.alleles, np.r_[0:201:5], 8, 200)[0]
+    lengths = [
+        np.average(blocks[:, STOP] - blocks[:, FIRST], weights=block_weights(blocks, haplotypes, t)) for t in (20, 5000)
+    ]
+    assert lengths[0] > 1.1 * lengths[1]
+
+
+def test_the_commonest_of_several_alleles_is_tested():
+    rng, y = np.random.default_rng(1), np.arange(400) % 2
+    g = np.where(rng.random((1, 400, 2)) < (0.25 + 0.25 * y)[:, None], 3, rng.integers(4, 20, (1, 400, 2)))
+    result = scan(g, [1000], y, fine_map=False)
+    best = result.single_marker.sort("chi2").row(-1, named=True)
+    assert len(result.single_marker) == 17 and best["allele"] == "3" and result.table["lod"].max() > 4
+
+
+def test_scores_far_from_the_ends_do_not_depend_on_where_a_region_is_cut():
+    study, y = case_control(1, 60, markers=6000)
+    whole = scan(study.unphased, study.pos, y, permutations=0, fine_map=False).table
+    part = scan(study.unphased[37:], study.pos[37:], y, permutations=0, fine_map=False).table
+    whole, part = (table.filter(table["pos"] > study.pos[3500]) for table in (whole, part))
+    assert whole["pos"].equals(part["pos"])
+    assert_allclose(whole["lod"], part["lod"], atol=1e-9)
+
+
+def test_leaving_out_people_or_a_marker_keeps_the_phase():
+    study, y = case_control(1, 120, markers=100)
+    sites = code_sites(ArraySource(study.g, phased=True).read(0, 100), "1", study.pos, study.pos / 1e6)
+    people, method, at = np.flatnonzero(np.arange(120) % 7), FounderScan(), study.pos[::9]
+    null, scorer = relabellings(make_phenotype(y), 3, 1), method.prepare(sites)
+    for reused, anew, own in (
+        (scorer.among(people), sites.among(people), null.among(people)),
+        (scorer.without(40), sites[sites.marker != 40], null),
+    ):
+        found, wanted = (np.vstack(list(each.scores(at, at / 1e6, own))) for each in (reused, method.prepare(anew)))
+        assert_allclose(found, wanted, atol=0.02)

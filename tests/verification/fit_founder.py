@@ -103,7 +103,13 @@ def example(sites, copies, odds, site, frequency, rng):
     apart = replace(block_sets(blocks, orders), targets=own, first=own, stop=own + 1)
     ratios = Trait(null, haplotypes.people).ratios(apart, prior, len(blocks))[0][0, :, :DRAWS].clip(max=1e12)
     by_size = prior.of_size(blocks[:, SIZE], 2 * people).astype(np.float32)
-    return Example(features(blocks, axes_of(haplotypes), 2 * people), by_size, ratios.astype(np.float32), frequency, site.mutations[0].time)
+    return Example(
+        features(blocks, axes_of(haplotypes), 2 * people),
+        by_size,
+        ratios.astype(np.float32),
+        frequency,
+        site.mutations[0].time,
+    )
 
 
 def forward(layers, x, case):
@@ -157,4 +163,6 @@ def fit_age(examples, layers):
 def fit():
     examples = [example(*study) for seed in SEEDS for study in studies(seed)]
     layers = train(examples)
-    return {name: values.astype(float).round(4).tolist() for name, values in (layers | fit_age(examples, layers)).items()}
+    return {
+        name: values.astype(float).round(4).tolist() for name, values in (layers | fit_age(examples, layers)).items()
+    }

@@ -25,6 +25,7 @@ from allel_retroarg.methods.founder.weights import block_weights
 
 PRUNING = 0.2  # blocks with less than this share of the mean weight in their cells are not scored
 CORE, BACKGROUNDS = 5, 32  # sites on each side of a cell's middle, and the classes of their haplotypes
+ROUNDS, OUTLYING = 5, 3.0  # of that fit, and the z-score at which a block counts half
 SUSPECT = 3.0  # the z-score of miscalls against the trait from which they are allowed for, and in full from one more
 
 
@@ -99,9 +100,13 @@ class Blocks:
         z = np.abs(faults @ trait.observed) / np.sqrt((faults**2).sum(axis=1) * trait.variance + 1e-9)
         if z.max() <= SUSPECT or not len(self.rows):
             return None
-        root = np.sqrt(self.rows[:, SIZE, None])
-        fitted = np.linalg.lstsq(self._trends * root, trait.observed_sums(self.sets)[:, :1] / root)[0]
-        return self._trends @ fitted[:, 0] * min(z.max() - SUSPECT, 1)
+        root = np.sqrt(self.rows[:, SIZE])
+        x, sums = self._trends * root[:, None], trait.observed_sums(self.sets)[:, 0] / root
+        weights = np.ones(len(x))
+        for _ in range(ROUNDS):  # least squares, reweighted so that blocks far from the trend count for little
+            fitted = np.linalg.lstsq(x.T * weights @ x, x.T * weights @ sums)[0]
+            weights = 1 / (1 + ((sums - x @ fitted) ** 2 / (OUTLYING**2 * trait.variance)) ** 2)
+        return self._trends @ fitted * min(z.max() - SUSPECT, 1)
 
     @cached_property
     def _trends(self) -> np.ndarray:

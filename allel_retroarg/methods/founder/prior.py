@@ -68,7 +68,8 @@ def prior_for(null: Relabellings, model: Model | None) -> Prior:
         frequency = float(model.copies_given(phenotype.values).mean(axis=0) @ [0, 0.5, 1])
         prior = _with_penetrance(prior, model.likelihood(phenotype.values), null.scores)
     smallest = int(np.clip(frequency * chromosomes / 3, 2, prior.smallest))
-    return replace(prior, frequency=frequency, spread=0.5, smallest=smallest, generations=model.generations)
+    age = None if model.generations == Model.generations else model.generations  # the default says nothing
+    return replace(prior, frequency=frequency, spread=0.5, smallest=smallest, generations=age)
 
 
 def _with_penetrance(prior: Prior, likelihood: np.ndarray, scores: np.ndarray) -> Prior:

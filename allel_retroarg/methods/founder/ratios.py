@@ -100,7 +100,7 @@ class Trait:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's sum of its sets' weighted ratios, float32 (tiles, rows, WIDE), and the log of the observed one.
 
-        That is in full range, and has the `bias` (sets,) of each copy taken from T.
+        That is in full range, and has the `bias` (sets,) of each copy taken from T, as far as that weakens it.
         """
         sums = np.zeros((len(self.tiles), rows, WIDE), np.float32)
         if not len(sets.kind):
@@ -121,7 +121,8 @@ class Trait:
                 return sums, np.log(sums[0, :, 0], dtype=np.float64)
             observed = self.observed_sums(sets)
             if bias is not None:  # two copies bring a homozygote twice the bias
-                observed -= bias[:, None] * (sets.tallies @ [[0, 0, 0], [1, 1, 0], [3, 1, 2]])[sets.kind]
+                excess = bias[:, None] * (sets.tallies @ [[0, 0, 0], [1, 1, 0], [2, 0, 2]])[sets.kind]
+                observed -= excess.clip(observed.clip(max=0), observed.clip(min=0))
             powers = ((slopes * observed)[:, :, None] * MULTIPLES + logs[sets.kind]).reshape(len(slopes), -1)
             top = powers.max(axis=1)
             place, which = ranges(sets.first, sets.stop)

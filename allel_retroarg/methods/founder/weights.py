@@ -8,7 +8,17 @@ import numpy as np
 
 from allel_retroarg.fitted import fitted
 from allel_retroarg.haplotypes.haplotypes import Haplotypes
-from allel_retroarg.kernels.blocks import BEHIND, BORN, FIRST, LEFT_PART, OUTER_FIRST, OUTER_SIZE, RIGHT_PART, SIZE, STOP
+from allel_retroarg.kernels.blocks import (
+    BEHIND,
+    BORN,
+    FIRST,
+    LEFT_PART,
+    OUTER_FIRST,
+    OUTER_SIZE,
+    RIGHT_PART,
+    SIZE,
+    STOP,
+)
 
 LEAST_LENGTHS = (0.005, 0.5)  # added on each axis, so that none is 0
 BATCH = 4096  # blocks whose features stay in the processor's cache
@@ -35,12 +45,16 @@ def features(blocks: np.ndarray, axes: np.ndarray, chromosomes: int) -> np.ndarr
 def block_weights(blocks: np.ndarray, haplotypes: Haplotypes, generations: float | None) -> np.ndarray:
     """Each block's weight before its size is allowed for. With `generations`, those that look about that old gain."""
     layers = {name: np.array(values, np.float32) for name, values in fitted("founder").items()}
-    axes, weights = axes_of(haplotypes), np.empty(len(blocks))
+    axes, (weights, fits) = axes_of(haplotypes), np.empty((2, len(blocks)))
     for part in (slice(first, first + BATCH) for first in range(0, len(blocks), BATCH)):
         measures = features(blocks[part], axes, haplotypes.alleles.shape[1])
         weights[part] = np.exp(layers["output"] @ np.tanh(layers["hidden"] @ measures + layers["bias"][:, None]))
         if generations is not None:
             # The log age of a block's mutation is linear in the features, with an error of Student's t on 3 degrees.
             error = (np.log(generations) - layers["age"][:-1] @ measures - layers["age"][-1]) / layers["age_error"]
-            weights[part] /= (1 + error**2 / 3) ** 2
-    return weights
+            fits[part] = (1 + error**2 / 3) ** -2
+    if generations is None:
+        return weights
+    # Larger blocks are older, but the sizes are the frequency's to weigh: each doubling keeps its total.
+    band = np.frexp(blocks[:, SIZE])[1]
+    return weights * fits * np.bincount(band, weights)[band] / np.bincount(band, weights * fits)[band]

@@ -34,6 +34,7 @@ class Markers:
     @classmethod
     def of(cls, region: Sites, given: np.ndarray | None, mutation: np.ndarray) -> "Markers":
         """`given` holds the user's ALT frequencies by study row, and `mutation` is q by study row or one value."""
+        region = region[~region.commonest] if region.commonest.any() else region
         rows, sites, counts = np.unique(region.marker, return_index=True, return_counts=True)
         calls = region.calls[sites]
         for k in np.flatnonzero(counts > 1):
