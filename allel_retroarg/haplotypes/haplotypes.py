@@ -133,7 +133,7 @@ def haplotypes_of(region: Sites) -> Haplotypes | None:
 
 
 def phase_sites(region: Sites, sites: np.ndarray, ties: np.ndarray) -> Haplotypes:
-    """Phase some of a region's sites. People with the same genotypes come in the order `ties`, and the file's is lost."""
+    """Phase some of a region's sites. People are sorted by their genotypes, and then in the order `ties`."""
     sample = region.calls[sites[:: -(-len(sites) // 128)]]
     salts = (fixed_uniform(len(sample)) * 2**50).astype(np.int64)
     keys = np.einsum("k,kv->v", salts, sample[:, :, 0] + sample[:, :, 1]) % 2_147_483_647

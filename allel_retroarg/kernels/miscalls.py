@@ -1,4 +1,4 @@
-"""Mend miscalled alleles, as read correctors do: a rare haplotype that is one allele from a common one is a misreading."""
+"""Mend miscalled alleles: a rare haplotype that is one allele from a common one is most likely a misreading."""
 
 import numpy as np
 

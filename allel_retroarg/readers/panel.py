@@ -56,7 +56,7 @@ class _Array:
 
 
 def with_panel(cohort: Cohort, source: Any, species: Species, request: Request) -> Cohort:
-    """The cohort with a panel: genotype files, or for arrays an array of the same variants, in the order of its phase."""
+    """The cohort with a panel: genotype files, or for arrays a phased array of the same variants."""
     if source is None:
         return cohort
     markers = cohort.markers

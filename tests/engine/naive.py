@@ -11,10 +11,10 @@ def sites(calls, phased, order):
             return sum(copies), copies, [bool(phased[k][v]) and row[v][0] == a for v in order]
 
         ranked = sorted(sorted({a for call in row for a in call if a >= 0}), key=precedence, reverse=True) or [0]
-        for allele in ranked[1:] or [int(ranked[0] == 0)]:
+        for allele in ranked[1:] + ranked[:1] * (len(ranked) > 2) or [int(ranked[0] == 0)]:
             coded = [[a if a < 0 else int(a == allele) for a in call] for call in row]
             coded = [[0, 1] if call == [1, 0] and not phased[k][v] else call for v, call in enumerate(coded)]
-            found.append((k, allele, ranked[0], coded))
+            found.append((k, allele, ranked[allele == ranked[0]], coded))
     return found
 
 

@@ -8,7 +8,7 @@ import allel_retroarg as ra
 from allel_retroarg.haplotypes.haplotypes import haplotypes_of
 from allel_retroarg.haplotypes.sites import code_sites
 from allel_retroarg.kernels.blocks import FIRST, STOP
-from allel_retroarg.methods.founder.carriers import find_blocks
+from allel_retroarg.methods.founder.carriers import ANCHORS, cuts_of, find_blocks
 from allel_retroarg.methods.founder.method import FounderScan
 from allel_retroarg.methods.founder.prior import prior_for
 from allel_retroarg.methods.founder.weights import block_weights
@@ -228,7 +228,7 @@ def test_a_models_age_acts_and_a_young_one_favours_long_blocks():
     haplotypes = haplotypes_of(
         code_sites(ArraySource(study.g, phased=True).read(0, 200), "1", study.pos, study.pos / 1e6)
     )
-    blocks = find_blocks(haplotypes.alleles, np.r_[0:201:5], 8, 200)[0]
+    blocks = find_blocks(haplotypes.alleles, cuts_of(haplotypes, *ANCHORS), 8, 200)[0]
     lengths = [
         np.average(blocks[:, STOP] - blocks[:, FIRST], weights=block_weights(blocks, haplotypes, t)) for t in (20, 5000)
     ]
