@@ -111,7 +111,7 @@ def test_covariates_with_categories_and_gaps(frame):
         ({"y": [0, 0, 0]}, "no cases"),
         ({"y": [True, True]}, "no controls"),
         ({"y": [2.5, 2.5]}, "same value"),
-        ({"y": []}, "No one"),
+        ({"y": []}, "No sample"),
         ({"y": [1, np.nan, 0]}, "sample 2"),
         ({"y": [1, np.inf, 0]}, "infinite"),
         ({"y": ["case", "control"]}, "labels"),
