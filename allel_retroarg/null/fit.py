@@ -20,6 +20,7 @@ SURPRISE = 3.3  # the z-score past which the trait follows one of ten components
 DEGREES = {"duplicates": 0.9, "first_degree": 2**-1.5, "second_degree": 0.0}  # the least relationship of each
 FEW_RELATIVES = 0.1  # of the trait's variance in people who have one, and of `Relatedness.beyond`
 CREDIBLE = 0.6, 0.9  # heritabilities of liability up to which a polygenic trait is believed fully, and at all
+SURPLUS = 1.0, 2.0  # the same for the z-score of close relatives' surplus likeness
 
 
 @dataclass(frozen=True)
@@ -115,15 +116,19 @@ def _allowance(found: Relatedness, null: Relabellings) -> float | None:
     """A polygenic trait raises every χ² by about h N / M (Yang et al. 2011), and that is no confounding.
 
     Where few people have relatives nothing else can raise it, and any h is allowed. Otherwise the fitted h of the
-    liability is, unless it nears 1: cases who were recruited by family look just so.
+    liability is, unless it nears 1 or close relatives are more alike than it says: cases who were recruited by family,
+    and traits that follow the home, look just so.
     """
     if not found.genome_wide:
         return None
-    weights, share = null.residual**2, null.share if isinstance(null, MixedModel) else 0.0
+    weights = null.residual**2
     if max(found.beyond, weights @ (found.closest > 0) / max(weights.sum(), 1e-12)) < FEW_RELATIVES:
         return 1.0 + found.chance
-    heritability = on_liability_scale(share, null.scores)
-    return 1.0 + found.chance * heritability * float(np.interp(heritability, CREDIBLE, (1, 0)))
+    if not isinstance(null, MixedModel):
+        return 1.0
+    heritability = on_liability_scale(null.share, null.scores)
+    belief = np.interp(heritability, CREDIBLE, (1, 0)) * np.interp(null.family_surplus(), SURPLUS, (1, 0))
+    return 1.0 + found.chance * heritability * float(belief)
 
 
 def _account(found: Relatedness | None, null: Relabellings, adjusted: Any) -> dict[str, Any]:

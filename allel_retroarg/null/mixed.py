@@ -26,7 +26,7 @@ from allel_retroarg.null.relatedness import Relatedness
 SHARES = np.arange(19) / 20  # of the trait's variance that K may explain; nearer 1, V would be ruled by K's noise
 HIGHEST_LIABILITY_SHARE = 0.98
 BATCH = 128  # relabellings drawn together
-SPREAD_COLUMNS = 512
+SPREAD_COLUMNS, SURPLUS_DRAWS = 512, 128
 HEADROOM = 1.25  # a relabelling's residuals may pass the largest that was observed
 _FOLDS_LOCK = threading.Lock()
 
@@ -121,6 +121,21 @@ class MixedModel(Relabellings):
 
     def among(self, people: np.ndarray) -> Self:
         return replace(super().among(people), relatedness=self.relatedness.among(people))
+
+    def family_surplus(self) -> float:
+        """The z-score by which close relatives are more alike than the model says, as a shared home would make them.
+
+        It is the score for a second matrix, of the close pairs alone (Zaitlen et al. 2013), given the two variances
+        that were fitted. Its mean and deviation come from fixed draws of the model.
+        """
+        (one, other), relationships = self.relatedness.pairs.T, self.relatedness.relationships
+        white = centre(fixed_signs(len(self.strata), SURPLUS_DRAWS), self.strata)
+        drawn = centre(self._covariance.whiten(white, transposed=True), self.strata)
+        residuals = np.column_stack([self.residual / np.sqrt(self._noise), drawn]).astype(np.float32)
+        alike = np.array([relationships @ (column[one] * column[other]) for column in residuals.T])
+        fitted = np.column_stack([np.ones(len(alike)), np.square(residuals).sum(axis=0)])
+        left = alike - fitted @ np.linalg.lstsq(fitted[1:], alike[1:])[0]
+        return float(left[0] / max(left[1:].std(), 1e-9))
 
     def relabel(self, values: np.ndarray) -> np.ndarray:
         return values[self._donors]

@@ -2,8 +2,8 @@
 
 Cases are recruited by family and batches follow status, so no model of the phenotype is quite right. But most of the
 genome has nothing to do with the trait, and shows what chance gives this very phenotype. Its level is a quantile of the
-highest scores of fixed blocks. The observed trait and each relabelling are scaled down by as much as their own level
-passes the usual one, which is exact if the relabellings are right, and absorbs a wrong scale if they are not.
+highest scores of fixed blocks. If the observed level passes the usual one, the observed trait and each relabelling
+are scaled by their own level, which absorbs a wrong scale of the relabellings. Otherwise nothing is changed.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ FACTORS = np.array([1, 1.05, 1.12, 1.25, 1.45, 1.75, 2.25, 3.2, 6])
 
 @dataclass(frozen=True)
 class Yardstick:
-    """`factors` (relabellings + 1,) are at least 1, with the observed trait's first. Scores scale from `origin`."""
+    """`factors` (relabellings + 1,) are levels over the usual one, the observed trait's first. Scores scale from `origin`."""
 
     factors: np.ndarray
     origin: float
@@ -29,7 +29,9 @@ class Yardstick:
     def measure(cls, highest: np.ndarray, origin: float, allowance: float) -> "Yardstick":
         """From the `highest` scores (blocks, relabellings + 1). A level up to `allowance` times the usual is let be."""
         level = np.maximum(np.quantile(highest, QUANTILE, axis=0) - origin, max(-origin / 4, 1e-9))
-        return cls(np.maximum(level / (allowance * np.median(level[1:])), 1), origin)
+        factors = level / np.median(level[1:])
+        factors[0] /= allowance
+        return cls(factors if factors[0] > 1 else np.ones(len(factors)), origin)
 
     def raised(self, maxima: np.ndarray) -> np.ndarray:
         """Each relabelling's highest score, on the scale of the observed ones."""

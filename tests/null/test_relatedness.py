@@ -83,3 +83,11 @@ def test_a_given_matrix_is_used_on_a_short_region():
     null = fit_null(short.study(Y, kinship=3 * pedigree), 0, 1)
     assert (null.account["basis"], null.account["families"]) == ("matrix", 40)
     assert null.account["share"] >= 0.7
+
+
+def test_a_shared_home_is_not_taken_for_many_genes():
+    people, rng = genome(6, families=80, markers=100), np.random.default_rng(6)
+    genes = rng.normal(size=1000) @ people.g.sum(axis=2)
+    polygenic, home = genes / genes.std() + rng.normal(size=320), people.heritable(rng, 0.5)
+    assert fit_null(people.study(polygenic), 0, 1).allowance > 1.05
+    assert fit_null(people.study(home), 0, 1).allowance == 1

@@ -72,7 +72,7 @@ def main():
             f"{name:15} scan {scan:.3f}  single marker {single:.3f}  plain {np.mean(np.array(plain) <= 0.05):.2f}",
             flush=True,
         )
-        missed += [name] * (scan > HIGHEST_RATE)
+        missed += [name] if scan > HIGHEST_RATE else []
     raise SystemExit(f"Missed: {', '.join(missed)}" if missed else 0)
 
 
