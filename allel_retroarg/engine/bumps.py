@@ -13,6 +13,7 @@ REACH_CM = 1.0  # a founder haplotype is seen this far either way, in separate s
 # the locus lies. The posterior is therefore taken from the curve scaled down to this height, the greatest at
 # which clod's intervals held 95% of simulated loci.
 TEMPERED_LOD = 2.5
+GAP_REACH = 3
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,12 @@ def locate(segment: ContigPlan, lod: np.ndarray, top: int, rows: slice, gain: fl
     `gain` brings a score that is a mean over subsets of the people to the scale of the whole sample's LOD.
     """
     at = segment.at[rows]
-    edges = np.r_[at[0], (at[1:] + at[:-1]) / 2, at[-1]]
+    # A score speaks for the way to its neighbours, but not far into a gap that is much wider than the usual one.
+    reach = np.minimum(np.diff(at) / 2, GAP_REACH * np.median(np.diff(segment.at)) if len(at) > 1 else 0)
+    starts, ends = at - np.r_[0, reach], at + np.r_[reach, 0]
     heights = np.nan_to_num(lod[rows] - lod[top], nan=0.0) / max(1 / gain, lod[top] / TEMPERED_LOD)
-    mass = np.r_[0, np.cumsum(10.0**heights * np.diff(edges))]
+    mass = np.r_[0, np.cumsum(10.0**heights * (ends - starts))].repeat(2)[1:-1]
+    edges = np.column_stack([starts, ends]).ravel()
     start, median, end = np.rint(np.interp(np.array([0.025, 0.5, 0.975]) * mass[-1], mass, edges)).astype(np.int64)
     start, end = min(start, segment.at[top]), max(end, segment.at[top])
     inner = segment.at[[min(1, len(lod) - 1), max(len(lod) - 2, 0)]]

@@ -41,6 +41,7 @@ COLUMNS = (
     *("panel_frequency", "panel_founder_frequency"),
 )
 _COPIES = np.array([0.0, 1, 2])
+_MISTAKES = np.array([[0, 0.95, 0.05], [0.8, 0, 0.2], [0.2, 0.8, 0]])  # the true copies, if those of the row are wrong
 
 
 @dataclass(frozen=True)
@@ -156,10 +157,11 @@ def _place(table: pl.DataFrame, peak: Mapping[str, Any]) -> np.ndarray:
 
 
 def _expected_copies(people: pl.DataFrame) -> np.ndarray:
-    """(people, 3). A haploid's copy may be called as one or as two."""
+    """(people, 3). A haploid's copy may be called as one or as two, and a call of the fine pass may be wrong."""
     copies = people.select("p0", "p1", "p2").to_numpy(writable=True)
     copies[:, 1:] = np.where(copies[:, 2:] == 0, copies[:, [1]] / 2, copies[:, 1:])
-    return copies
+    doubt = fitted("candidates")["doubt"]
+    return (1 - doubt) * copies + doubt * copies @ _MISTAKES
 
 
 def _among_sequenced(variants: Variants, everyone: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, float]:

@@ -31,7 +31,6 @@ class Terms:
     axis: np.ndarray
     descendants: np.ndarray
     genealogies: np.ndarray
-    age: float
     marker_pos: np.ndarray
     marker_axis: np.ndarray
     marker_excess: np.ndarray
@@ -69,29 +68,30 @@ def cell_edges(pos: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(pieces.sum() + 1), np.r_[0, pieces.cumsum()], pos)
 
 
-def tempered(logs: np.ndarray, age: float, weights: Mapping[str, float]) -> np.ndarray:
+def tempered(logs: np.ndarray, weights: Mapping[str, float]) -> np.ndarray:
     """A log likelihood over places, with the heavy tails that simulations call for."""
-    height, youth = np.log(max(logs.max(), 3) / 20), np.log(200 / age)
-    scale = np.exp(weights["scale"] + weights["scale_by_height"] * height + weights["scale_by_youth"] * youth)
+    scale = np.exp(weights["scale"] + weights["scale_by_height"] * np.log(max(logs.max(), 3) / 20))
     return -np.exp(weights["tail"]) * np.log1p((logs.max() - logs) / scale)
 
 
 def posterior(terms: Terms, weights: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The chance of each cell, and Location's `typed` and `tagging`. The first two add up to 1."""
     share, widths = weights["genealogies"], np.diff(terms.edges) + 1e-3
-    cells = np.exp(tempered(share * terms.genealogies + (1 - share) * terms.descendants, terms.age, weights)) * widths
-    cells /= cells.sum()
+    density = np.exp(tempered(share * terms.genealogies + (1 - share) * terms.descendants, weights)) + 1e-30
+    density /= density @ widths
     if not len(terms.marker_pos):
-        return cells, np.zeros(0), np.zeros(0)
-    best = terms.marker_excess.max()
+        return density * widths, np.zeros(0), np.zeros(0)
+    # A mutation with a marker's carriers is that marker, which counts as so many bp, or it lies near by.
+    spread = density ** weights["near_power"]
+    near = spread * widths / (1 + np.abs(terms.axis - terms.marker_axis[:, None]) / np.exp(weights["reach"])) ** 2
+    itself = np.interp(terms.marker_axis, terms.axis, spread) * np.exp(weights["typed"])
+    whole, best = near.sum(axis=1) + itself, terms.marker_excess.max()
     tagging = np.exp(weights["marker_slope"] * (terms.marker_excess - best))
-    tagging *= expit(np.array(weights["tagged"] + weights["tagged_slope"] * best)) / tagging.sum()
-    # An untyped mutation with a marker's carriers lies near that marker, and where its carriers' sharing allows.
-    near = (
-        np.sqrt(cells * widths) / (1 + np.abs(terms.axis - terms.marker_axis[:, None]) / np.exp(weights["reach"])) ** 2
+    tagging *= (
+        expit(np.array([weights["tagged"] + weights["tagged_slope"] * best, weights["most_tagged"]])).prod()
+        / tagging.sum()
     )
-    typed = tagging * expit(np.array(weights["typed"] + weights["typed_slope"] * best))
-    return (1 - tagging.sum()) * cells + (tagging - typed) / near.sum(axis=1) @ near, typed, tagging
+    return (1 - tagging.sum()) * density * widths + tagging / whole @ near, tagging * itself / whole, tagging
 
 
 def locate(terms: Terms, weights: Mapping[str, float]) -> Location:

@@ -39,6 +39,7 @@ class Mutation:
 
     founder: np.ndarray
     emission: np.ndarray
+    age: float
     trait: np.ndarray
     direction: int
     members: np.ndarray
@@ -75,13 +76,13 @@ def find_mutation(haplotypes: Haplotypes, genealogies: Genealogies, null: Relabe
     descendants = _by_descendants(flanks, middles, shares, frequency)
 
     ratios = logit(shares) - logit(frequency)
-    focus = np.exp(tempered(descendants, age, weights) / 2) * (np.diff(edges) + 1)
+    focus = np.exp(tempered(descendants, weights) / 2) * (np.diff(edges) + 1)
     by_trees = _by_genealogies(genealogies, np.searchsorted(pos, middles), focus, ratios)
     best = star.sharing_chance(flanks.log_ratios(middles[[descendants.argmax()]])[0], frequency)
     markers, excess = _typed(haplotypes, null, best)
     marker_pos = haplotypes.region.pos[markers]
     axis, marker_axis = (np.interp(at, pos, genealogies.axis) for at in (middles, marker_pos))
-    terms = Terms(edges, axis, descendants, by_trees, age, marker_pos, marker_axis, excess)
+    terms = Terms(edges, axis, descendants, by_trees, marker_pos, marker_axis, excess)
     location = locate(terms, weights)
 
     places = location.places[1:-1]
@@ -92,7 +93,7 @@ def find_mutation(haplotypes: Haplotypes, genealogies: Genealogies, null: Relabe
         relatives[folds == fold] = _mix(*weigh(trees, ratios * (folds != fold)))[folds == fold]
     sharing = flanks.log_ratios(places) + logit(frequency)
     relatives = drawn_in(logit(relatives))
-    return Mutation(founder, emission, trait, direction, members, sharing, relatives, markers, terms, location)
+    return Mutation(founder, emission, age, trait, direction, members, sharing, relatives, markers, terms, location)
 
 
 def unselected_chance(genealogies: Genealogies, null: Relabellings, people: np.ndarray) -> np.ndarray:

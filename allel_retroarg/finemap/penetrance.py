@@ -19,7 +19,7 @@ from allel_retroarg.null.protocol import Relabellings
 CODINGS = np.array([[0.0, 1, 2], [0, 1, 1], [0, 0, 1]])  # of 0, 1 and 2 copies, for each of MODES
 MODE_PRIOR = (0.5, 0.25, 0.25)
 # The prior of an effect mixes two normal curves. A Mendelian effect is of the wide kind, and is seldom additive.
-SPREADS, WIDE_SHARE = np.array([1.5, 5.0]), (0.02, 0.5, 0.5)
+NARROW, WIDE, WIDE_SHARE = 1.3, (3.0, 5.0, 8.0), (0.02, 0.5, 0.7)
 LARGEST_EFFECT = 14.0
 NODES, ZOOMS, NEGLIGIBLE = 15, 6, 12.0  # the grid of effects closes in on those within this of the top log posterior
 Z = 1.96
@@ -169,7 +169,8 @@ def _information_kept(dose: np.ndarray, null: Relabellings) -> float:
 
 def _log_prior(effects: np.ndarray, mode: int) -> np.ndarray:
     shares = np.array([1 - WIDE_SHARE[mode], WIDE_SHARE[mode]])
-    return np.log(np.exp(-((effects[:, None] / SPREADS) ** 2) / 2) @ (shares / SPREADS))
+    spreads = np.array([NARROW, WIDE[mode]])
+    return np.log(np.exp(-((effects[:, None] / spreads) ** 2) / 2) @ (shares / spreads))
 
 
 def _between(grid: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -196,6 +197,10 @@ def around(centre: float, variance: float) -> np.ndarray:
 
 
 def effect_columns(effect: np.ndarray, binary: bool) -> Estimates:
+    """From `Penetrance.effect`, widened for the chances of carrying, which are too high or too low together."""
+    effect = effect[0] + np.array([0, -1, 1]) * np.hypot(
+        effect - effect[0], Z * fitted("finemap")["effect_spread"] * effect[0]
+    )
     return with_interval("odds_ratio", np.exp(effect) if binary else None) | with_interval("effect", effect)
 
 

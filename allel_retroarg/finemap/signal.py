@@ -22,6 +22,7 @@ from allel_retroarg.null.protocol import Relabellings
 
 FADED = 0.02  # the founder is reported as far as this share of its carriers, and two chromosomes, stay on it
 ALIKE_SITES = 40  # on each side: two chromosomes that match so far are one by descent
+SEARCH_LOD = 2.0  # what the scan's LOD pays for its search among haplotypes: with it added, a LOD is about χ² / 4.6
 COUNTS = tuple(f"{group}_with_{copies}" for group in ("cases", "controls") for copies in range(3))
 _TYPES = dict.fromkeys(("mode", "lead_marker"), pl.String) | dict.fromkeys(
     (*COUNTS, "homozygous_start", "homozygous_end"), pl.Int64
@@ -90,7 +91,7 @@ class Signal:
         informed = (self.copies[:, 2:] > 0.2) | ((self.copies[:, :1] < 0.8) & (pairs == pairs.max(axis=1)[:, None]))
         possible = np.flatnonzero(informed.ravel() | (self.chance == self.chance.max()))
         emission = np.take(mutation.emission, possible, axis=1).astype(np.float64)
-        descent = star.Flanks(self.haplotypes, emission, mutation.terms.age).descent(mutation.location.pos)
+        descent = star.Flanks(self.haplotypes, emission, mutation.age).descent(mutation.location.pos)
         return possible, self.haplotypes.alleles[:, possible] == mutation.founder[:, None], descent
 
     @cached_property
@@ -101,8 +102,13 @@ class Signal:
         ends[:, possible] = star.segment_ends(self.haplotypes.pos, matches, descent, at)
         return carriers.segments(ends, self.chance, self.copies)
 
-    def peak_frame(self, number: int, markers: pl.DataFrame, margin: float) -> pl.DataFrame:
-        """Its row. `margin` is as in `Penetrance.effect`, and the region's sites point to the rows of `markers`."""
+    def margin(self, level: float) -> float:
+        """By how much, in z, it passed the LOD `level`; infinite if it did not, as it then was not chosen for that."""
+        found, needed = np.sqrt(2 * np.log(10) * (np.array([self.lod, level]).clip(min=0) + SEARCH_LOD))
+        return found - needed if found > needed else np.inf
+
+    def peak_frame(self, number: int, markers: pl.DataFrame, level: float) -> pl.DataFrame:
+        """Its row. `level` is the LOD that is significant, and the region's sites point to the rows of `markers`."""
         mutation, region = self.mutation, self.haplotypes.region
         place, binary = mutation.location, self.null.phenotype.kind == "binary"
         cm = np.interp([place.pos, place.start, place.end], region.pos, region.cm).tolist()
@@ -113,7 +119,7 @@ class Signal:
         status = self.null.scores[self.haplotypes.people] if binary else None
         counted, modes = as_counted(self.copies, self.haploid), self.penetrance.modes
         estimates = penetrance.frequencies(self.copies, self.haploid, status)
-        estimates |= penetrance.effect_columns(self.penetrance.effect(margin), binary)
+        estimates |= penetrance.effect_columns(self.penetrance.effect(self.margin(level)), binary)
         mode = None if self.haploid.all() else MODES[modes.argmax()]
         estimates |= {"mode": mode, "mode_probability": mode and float(modes.max())}
         age, variance = star.log_age(self.haplotypes, mutation.emission, mutation.members, place.places)

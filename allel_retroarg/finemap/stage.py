@@ -32,7 +32,6 @@ MARGIN = 0.3  # the same for a signal beside a stronger one
 REMNANT = 0.03  # and this share of the stronger one's LOD: its missed carriers leave a signal in proportion
 OVERLAP = 0.3  # of the narrower interval: two signals that share more are at one locus
 DOSE_BANDS = (0.05, 0.2, 0.5, 0.85, 1.15, 1.6)  # of expected copies, within which a signal is held fixed
-SEARCH_LOD = 2.0  # what the scan's LOD pays for its search among haplotypes: with it added, a LOD is about χ² / 4.6
 
 
 @dataclass(frozen=True)
@@ -101,8 +100,7 @@ def _examine(
             blind = signal.by_person(signal.mutation.chance(blind=True))
         else:
             blind = signal.by_person(unselected_chance(genealogies, signal.null, haplotypes.people), typed=False)
-        found, needed = np.sqrt(2 * np.log(10) * (np.array([signal.lod, curve.level]).clip(min=0) + SEARCH_LOD))
-        peak = signal.peak_frame(number, markers, found - needed if found > needed else np.inf)
+        peak = signal.peak_frame(number, markers, curve.level)
         frames.append((peak, signal.carriers_frame(number, samples, blind), signal.founder_frame(number, markers)))
     return Findings(*map(pl.concat, zip(*frames, strict=True))), [(first, last)]
 

@@ -106,20 +106,40 @@ def fit_location(cases, terms, start):
     return dict(zip(start, found.x, strict=True))
 
 
+def least_that_covers(name, held):
+    """The least value of a weight at which the intervals of `held()` cover."""
+
+    def shortfall(value):
+        with changed(**{name: value}):
+            return np.mean(list(held())) - COVERAGE
+
+    return brentq(shortfall, 0, 5, xtol=0.005) if shortfall(0) < 0 else 0.0
+
+
 def fit_calls_together(cases, signals):
-    """The least doubt in the calls at which the frequencies' intervals cover."""
+    def held():
+        for case, signal in zip(cases, signals, strict=True):
+            y = case.truth.y > 0
+            found = penetrance.frequencies(signal.penetrance.copies, np.zeros(len(y), bool), y)
+            for name, group in (("frequency_cases", y), ("frequency_controls", ~y)):
+                yield found[f"{name}_low"] <= case.truth.copies[group].mean() / 2 <= found[f"{name}_high"]
 
-    def shortfall(doubt):
-        held = []
-        with changed(calls_together=doubt):
-            for case, signal in zip(cases, signals, strict=True):
-                y = case.truth.y > 0
-                found = penetrance.frequencies(signal.penetrance.copies, np.zeros(len(y), bool), y)
-                for name, group in (("frequency_cases", y), ("frequency_controls", ~y)):
-                    held.append(found[f"{name}_low"] <= case.truth.copies[group].mean() / 2 <= found[f"{name}_high"])
-        return np.mean(held) - COVERAGE
+    return least_that_covers("calls_together", held)
 
-    return brentq(shortfall, 0, 5, xtol=0.01) if shortfall(0) < 0 else 0.0
+
+def fit_effect_spread(cases, signals):
+    known = [
+        (c.truth.effect, s.penetrance.effect(s.margin(c.level)))
+        for c, s in zip(cases, signals, strict=True)
+        if c.truth.effect
+    ]
+
+    def held():
+        for truth, effect in known:
+            found = penetrance.effect_columns(effect, True)
+            yield found["effect_low"] <= truth <= found["effect_high"]
+
+    return least_that_covers("effect_spread", held)
 
 
 def fit_age_spread(cases, signals):
@@ -156,6 +176,7 @@ def refit(cases, rounds=2):
             predictors = [signal.mutation.predictors(name == "blind") for signal in signals]
             weights[name] = fit_chances(cases, predictors, weights[name])
     weights["calls_together"] = fit_calls_together(cases, signals)
+    weights["effect_spread"] = fit_effect_spread(cases, signals)
     weights["age_spread"] = fit_age_spread(cases, signals)
     return rounded(weights)
 

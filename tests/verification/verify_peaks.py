@@ -1,88 +1,78 @@
-"""What the fine pass gets right: intervals, the number of peaks, carriers, frequencies and ages.
+"""What the fine pass gets right: the place, the number of peaks, carriers, mode, frequencies, effect and age.
 
-    python -m tests.verification.verify_peaks strong two dated --replicates 100 --first-seed 5001
+    python -m tests.verification.verify_peaks rare strong two_loci --replicates 100
 
-With --refit it also prints the weights for mapping/founder/locate.py that fit these studies best.
+The kinds of study are those of loci.py. Errors, widths and `locus_all` count every study, as the power benchmark does,
+and so does `all_loci`; the other figures count those that reached p <= 0.05.
 """
 
 import argparse
+import logging
 import sys
-from functools import partial
-from unittest import mock
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import logsumexp
+import polars as pl
 
-from allel_retroarg.finemap import locate, signals
-from tests.verification import designs
+from tests.benchmarks.harder import SLACK
+from tests.verification.loci import DESIGNS
 
-DESIGNS = {name: partial(designs.scenario, name) for name in ("rare", "low", "common", "strong", "recessive")} | {
-    "sparse": lambda seed: designs.scenario("strong", seed).markers(slice(None, None, (4, 10)[seed // 2 % 2])),
-    "small": lambda seed: designs.scenario("strong", seed).people(slice(250)),
-    "inbred": designs.inbred,
-    "mendelian": designs.mendelian,
-    "real": partial(designs.planted, risks=(0.1, 0.95)),
-    "dated": designs.dated,
-    "two": designs.two_loci,
-}
-LEAST = {"coverage": 0.9, "frequency_cases": 0.9, "frequency_controls": 0.9, "age": 0.9}
+LEAST = {"locus": 0.92, "frequency_cases": 0.92, "frequency_controls": 0.92, "effect": 0.92, "age": 0.9}
+LEAST |= {"mode": 0.9, "one_peak": 0.95, "all_loci": 0.85}
 
 
-def examine(study, result):
-    peak = result.peaks.row(0, named=True)
+def several(name, study, peaks):
+    """Whether each locus has a significant peak of its own. A gene is one locus."""
+    loci = np.median(study.locus, keepdims=True) if name == "gene" else study.locus
+    start, end = peaks.select("ci_start", "ci_end").to_numpy().T
+    holds = (start - SLACK <= loci[:, None]) & (loci[:, None] <= end + SLACK)
+    own = holds.any(axis=1).all() and holds.any(axis=0).sum() >= len(loci)
+    return {"gene_found" if name == "gene" else "all_loci": own, "several_peaks": len(peaks) > 1}
+
+
+def examine(name, study, result):
+    significant, peak = result.peaks.filter(pl.col("p_adjusted") <= 0.05), result.peaks.row(0, named=True)
     if np.ndim(study.locus):
-        apart = abs(study.locus[0] - study.locus[1]) > 300_000
-        return {"two peaks": len(result.peaks) == 2} | ({"if 300 kb apart": len(result.peaks) == 2} if apart else {})
-    called = result.carriers.filter(peak=1)["probability"].to_numpy() >= 0.5
-    truth = {
-        "frequency_cases": study.copies[study.y].mean() / 2,
-        "frequency_controls": study.copies[~study.y].mean() / 2,
-    }
-    truth |= {"age": study.age} if study.age else {}
-    return {
-        "coverage": peak["ci_start"] <= study.locus <= peak["ci_end"],
+        return several(name, study, significant)
+    row = {
+        "significant": len(significant) > 0,
         "error_kb": abs(peak["pos"] - study.locus) / 1e3,
+        "lead_snp_kb": abs(result.single_marker.sort("chi2")["pos"][-1] - study.locus) / 1e3,
         "width_kb": (peak["ci_end"] - peak["ci_start"]) / 1e3,
-        "one peak": len(result.peaks) == 1,
-        "precision": (study.copies[called] > 0).sum() / max(called.sum(), 1),
-        "recall": called[study.copies > 0].mean(),
-    } | {name: peak[f"{name}_low"] <= value <= peak[f"{name}_high"] for name, value in truth.items()}
-
-
-def refit(examples):
-    def loss(weights):
-        logs = [(weights @ terms + np.log(np.diff(edges) + 1), edges, locus) for terms, edges, locus in examples]
-        return np.mean([logsumexp(log) - log[np.searchsorted(edges[1:-1], locus)] for log, edges, locus in logs])
-
-    return minimize(loss, locate.WEIGHTS).x
+        "locus_all": peak["ci_start"] <= study.locus <= peak["ci_end"],
+    }
+    if significant.is_empty():
+        return row
+    called, cases = result.carriers.filter(peak=1)["probability"].to_numpy() >= 0.5, study.y > 0
+    truth = {"frequency_cases": study.copies[cases].mean() / 2, "frequency_controls": study.copies[~cases].mean() / 2}
+    truth |= {"age": study.age} if study.age else {}
+    truth |= {"effect": study.effect} if study.effect else {}
+    row |= {"locus": row["locus_all"], "one_peak": len(significant) == 1}
+    row |= {"precision": (study.copies[called] > 0).sum() / max(called.sum(), 1)}
+    row |= {"recall": called[study.copies > 0].mean()}
+    row |= {"mode": peak["mode"] == study.mode, "mode_probability": peak["mode_probability"]} if study.mode else {}
+    row |= {"effect_ratio": peak["effect"] / study.effect} if study.effect else {}
+    return row | {key: peak[f"{key}_low"] <= value <= peak[f"{key}_high"] for key, value in truth.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("designs", nargs="+", choices=DESIGNS)
     parser.add_argument("--replicates", type=int, default=100)
-    parser.add_argument("--first-seed", type=int, default=5001)
-    parser.add_argument("--refit", action="store_true")
-    arguments, examples, good = parser.parse_args(), [], True
+    parser.add_argument("--first-seed", type=int, default=2001)
+    arguments, missed = parser.parse_args(), []
+    logging.getLogger("allel_retroarg").setLevel(logging.ERROR)
     for name in arguments.designs:
         rows = []
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.replicates):
             study = DESIGNS[name](seed)
-            with mock.patch.object(signals, "locate", wraps=locate.locate) as spy:
-                result = study.scan(seed, 127, threads=1)
-            if result.p_value <= 0.05:
-                rows.append(examine(study, result))
-                examples += [] if np.ndim(study.locus) else [(*spy.call_args_list[0].args, study.locus)]
+            rows.append(examine(name, study, study.scan(seed, 199, threads=1)))
         figures = {
-            key: (np.median if key.endswith("_kb") else np.mean)([row[key] for row in rows if key in row])
+            key: (np.median if key.endswith(("_kb", "_ratio")) else np.mean)([row[key] for row in rows if key in row])
             for key in dict.fromkeys(key for row in rows for key in row)
         }
-        print(f"{name} ({len(rows)} significant):", ", ".join(f"{k} {v:.3g}" for k, v in figures.items()), flush=True)
-        good &= all(figures.get(key, 1) >= least for key, least in LEAST.items())
-    if arguments.refit:
-        print("weights:", refit(examples).round(2))
-    return int(not good)
+        print(f"{name} ({len(rows)}):", ", ".join(f"{k} {v:.3g}" for k, v in figures.items()), flush=True)
+        missed += [f"{name} {key}" for key, least in LEAST.items() if figures.get(key, 1) < least]
+    return f"Below their targets: {', '.join(missed)}" if missed else 0
 
 
 if __name__ == "__main__":
