@@ -86,7 +86,7 @@ def candidates(
     if is_path(genes):
         genes = read_genes(genes)  # type: ignore[arg-type]
     evidence = gather(result, sequence, peak, panel)
-    chances, absent = evidence.probabilities(fitted("candidates"))
+    chances, absent = evidence.probabilities(fitted("candidates")["panel_alone" if sequence is None else "sequenced"])
     if absent > LIKELY:
         logger.warning(
             "No variant fits peak %d well: the mutation is probably not in the file (%.0f%%). It may be structural, or "
@@ -232,17 +232,16 @@ def _with_panel(table: pl.DataFrame, strangers: pl.DataFrame | None) -> pl.DataF
 
 
 def _panel_terms(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Against each allele: its copies off the founder's haplotype, and the founder's copies that lack it.
+    """Against each allele: its copies off the founder's haplotype, and the share of the founder's copies that lack it.
 
-    Either count has a heavy tail, since the founder's carriers are mistaken by whole branches.
+    Each has a heavy tail, since the founder's carriers are mistaken by whole branches.
     """
     if "panel_all" not in table:
         return np.zeros((1, 1)), np.zeros((1, 1))
     alt, founders = _column(table, "panel_alt"), _column(table, "founder_all")
     own = np.hstack([alt, _column(table, "panel_all") - alt])
     shared = np.hstack([_column(table, "founder_alt"), _column(table, "founder_ref")])
-    slack = 2 + founders / 2
-    return -np.log1p((own - shared).clip(min=0) / slack), -np.log1p(4 * (founders - shared).clip(min=0) / slack)
+    return -np.log1p((own - shared).clip(min=0) / (10 + founders)), np.log((shared + 0.5) / (founders + 0.5))
 
 
 def _with_genes(table: pl.DataFrame, genes: pl.DataFrame) -> pl.DataFrame:

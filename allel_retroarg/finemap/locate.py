@@ -87,10 +87,7 @@ def posterior(terms: Terms, weights: Mapping[str, float]) -> tuple[np.ndarray, n
     itself = np.interp(terms.marker_axis, terms.axis, spread) * np.exp(weights["typed"])
     whole, best = near.sum(axis=1) + itself, terms.marker_excess.max()
     tagging = np.exp(weights["marker_slope"] * (terms.marker_excess - best))
-    tagging *= (
-        expit(np.array([weights["tagged"] + weights["tagged_slope"] * best, weights["most_tagged"]])).prod()
-        / tagging.sum()
-    )
+    tagging *= expit(weights["tagged"] + weights["tagged_slope"] * np.arcsinh(4 * best)) / tagging.sum()
     return (1 - tagging.sum()) * density * widths + tagging / whole @ near, tagging * itself / whole, tagging
 
 

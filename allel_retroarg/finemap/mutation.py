@@ -21,8 +21,8 @@ from allel_retroarg.null.protocol import Relabellings
 
 TREE_POWER = 0.25  # trees are weighted by this power of their likelihood, as the luckiest would else stand for all
 AROUND_TOP = np.arange(-12, 13, 3)  # the gaps at which the search starts
-PLACES, ORDERS = 32, 3  # the gaps at which trees are weighed for the location, and the trees at each
-FOLDS = 8
+PLACES, ORDERS = 28, 3  # the gaps at which trees are weighed for the location, and the trees at each
+FOLDS = 6
 MOST_MARKERS = 24  # typed markers that come into question as the mutation
 BLOCK = 2**16  # values at a time, so that they stay in the processor's cache
 
@@ -77,7 +77,7 @@ def find_mutation(haplotypes: Haplotypes, genealogies: Genealogies, null: Relabe
 
     ratios = logit(shares) - logit(frequency)
     focus = np.exp(tempered(descendants, weights) / 2) * (np.diff(edges) + 1)
-    by_trees = _by_genealogies(genealogies, np.searchsorted(pos, middles), focus, ratios)
+    by_trees = _by_genealogies(genealogies, np.searchsorted(pos, middles), focus, ratios) * flanks.nearness(middles)
     best = star.sharing_chance(flanks.log_ratios(middles[[descendants.argmax()]])[0], frequency)
     markers, excess = _typed(haplotypes, null, best)
     marker_pos = haplotypes.region.pos[markers]
@@ -104,13 +104,20 @@ def unselected_chance(genealogies: Genealogies, null: Relabellings, people: np.n
     """
     gaps = np.unique(np.linspace(0, genealogies.sites, PLACES + 2)[1:-1].astype(np.int64))
     trees, folds = genealogies.trees(gaps, np.arange(len(gaps))[:, None]), _folds(len(people))
-    trait, slope = _standardised(null.residual[people]), _slopes(len(people))[1]
+    residual, slope = np.repeat(null.residual[people], 2), _slopes(len(people))[1]
     signs = (1,) if null.phenotype.kind == "binary" else (1, -1)
-    chance = np.empty(len(folds))
+    by_fold = []
     for fold in range(FOLDS):
-        parts = [weigh(trees, _tilted(trait, sign * slope) * (folds < fold)) for sign in signs]
-        chance[folds == fold] = _mix(*map(np.concatenate, zip(*parts, strict=True)), power=1)[folds == fold]
-    return chance
+        known, parts = folds < fold, []
+        for sign in signs:
+            ratios = np.zeros(len(folds))
+            ratios[known] = _tilted(_standardised(residual[known][::2]), sign * slope) if known.any() else 0
+            parts.append(weigh(trees, ratios))
+        by_fold.append(_mix(*map(np.concatenate, zip(*parts, strict=True)), power=1))
+    # A run of luck would make the later folds' chances spread wider, and so skew the test. All get one spread.
+    chances = np.array(by_fold)
+    means, spreads = chances.mean(axis=1, keepdims=True), chances.std(axis=1, keepdims=True) + 1e-12
+    return (means.mean() + (chances - means) / spreads * spreads.mean())[folds, np.arange(len(folds))].clip(0, 1)
 
 
 def _search(

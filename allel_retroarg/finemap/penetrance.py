@@ -20,6 +20,9 @@ CODINGS = np.array([[0.0, 1, 2], [0, 1, 1], [0, 0, 1]])  # of 0, 1 and 2 copies,
 MODE_PRIOR = (0.5, 0.25, 0.25)
 # The prior of an effect mixes two normal curves. A Mendelian effect is of the wide kind, and is seldom additive.
 NARROW, WIDE, WIDE_SHARE = 1.3, (3.0, 5.0, 8.0), (0.02, 0.5, 0.7)
+# A branch of the mutation may be missed whole, which makes recessive cases look heterozygous. These are the shares of
+# apparent heterozygotes that have two copies, with their prior weights.
+MISSED = ((0.01, 0.75), (0.15, 0.17), (0.45, 0.08))
 LARGEST_EFFECT = 14.0
 NODES, ZOOMS, NEGLIGIBLE = 15, 6, 12.0  # the grid of effects closes in on those within this of the top log posterior
 Z = 1.96
@@ -69,91 +72,105 @@ class Penetrance:
 
 def fit_penetrance(copies: np.ndarray, null: Relabellings, modes: Sequence[float] = MODE_PRIOR) -> Penetrance:
     """From the chances (people, 3) that owe nothing to a person's own trait, in the study's order."""
-    trait, fits, evidence = _Trait(copies, null), [], np.full(len(MODES), -np.inf)
+    trait, fits, evidence = _Trait(null, copies @ CODINGS[0]), [], np.full(len(MODES), -np.inf)
     for mode in np.flatnonzero(modes):
-        low, high = -LARGEST_EFFECT, LARGEST_EFFECT
-        for _ in range(ZOOMS):
-            grid = np.sinh(np.linspace(np.arcsinh(low), np.arcsinh(high), NODES))
-            logs = trait.fit(grid[:, None] * CODINGS[mode])[0]
-            posterior = logs + _log_prior(grid, mode)
-            kept = np.flatnonzero(posterior > posterior.max() - NEGLIGIBLE)
-            if len(kept) > NODES // 3:
-                break
-            low, high = grid[max(kept[0] - 1, 0)], grid[min(kept[-1] + 1, NODES - 1)]
-        effects, logs = _between(grid, logs)
-        prior = _log_prior(effects, mode)
-        top = (logs + prior).max()
-        evidence[mode] = top + np.log(_integral(np.exp(logs + prior - top), effects)[-1] * modes[mode])
-        fits.append((evidence[mode], mode, effects, logs, prior))
-    _, mode, effects, logs, prior = max(fits, key=lambda fit: round(fit[0], 6))
-    chances = np.exp(evidence - evidence.max())
+        for missed, weight in MISSED if MODES[mode] == "recessive" else ((0.0, 1.0),):
+            chances = copies + missed * copies[:, [1]] * np.array([0, -1, 1])
+            effects, logs = _profile(trait, chances, mode)
+            prior = _log_prior(effects, mode)
+            top = (logs + prior).max()
+            below = _integral(np.exp(logs + prior - top), effects)
+            own = top + np.log(below[-1] * modes[mode] * weight)
+            evidence[mode] = np.logaddexp(evidence[mode], own)
+            fits.append((mode, own, chances, effects, logs, prior, below))
+    best = int(evidence.round(6).argmax())
+    _, _, chances, effects, logs, prior, below = max(fits, key=lambda fit: (fit[0] == best, fit[1]))
     # The copies are averaged over the effect, so that a penetrance near 0 or 1 leaves room for an exception.
-    below = _integral(np.exp(logs + prior - (logs + prior).max()), effects)
     likely = np.interp(np.array([0.1, 0.5, 0.9]) * below[-1], below, effects)
-    informed = trait.fit(likely[:, None] * CODINGS[mode], informed=True)[1]
-    return Penetrance(chances / chances.sum(), effects, logs, prior, informed)
+    informed, shares = trait.informed(chances, likely[:, None] * CODINGS[best]), np.exp(evidence - evidence.max())
+    return Penetrance(shares / shares.sum(), effects, logs, prior, informed)
+
+
+def _profile(trait: "_Trait", copies: np.ndarray, mode: int) -> tuple[np.ndarray, np.ndarray]:
+    """A grid of the effects that matter, and their log likelihoods."""
+    low, high = -LARGEST_EFFECT, LARGEST_EFFECT
+    for _ in range(ZOOMS):
+        grid = np.sinh(np.linspace(np.arcsinh(low), np.arcsinh(high), NODES))
+        logs = trait.logs(copies, grid[:, None] * CODINGS[mode])
+        posterior = logs + _log_prior(grid, mode)
+        kept = np.flatnonzero(posterior > posterior.max() - NEGLIGIBLE)
+        if len(kept) > NODES // 3:
+            break
+        low, high = grid[max(kept[0] - 1, 0)], grid[min(kept[-1] + 1, NODES - 1)]
+    return _between(grid, logs)
 
 
 class _Trait:
     """The likelihood of a trait, with the strata's intercepts at their best."""
 
-    def __init__(self, copies: np.ndarray, null: Relabellings) -> None:
-        self.binary, self.copies = null.phenotype.kind == "binary", copies
+    def __init__(self, null: Relabellings, dose: np.ndarray) -> None:
+        self.binary = null.phenotype.kind == "binary"
         trait = null.scores.astype(np.float64)
         spread = centre(trait, null.strata)
         size, varies = np.bincount(null.strata), np.bincount(null.strata, spread**2) > 1e-9
         # An intercept for each matched set of k people inflates a log odds ratio by about k / (k - 1).
         self.inflation = size[varies].sum() / max((size[varies] - 1).sum(), 1) if varies.any() else 1.0
-        self.tempering = min(_information_kept(copies @ CODINGS[0], null), 1) / self.inflation
+        self.tempering = min(_information_kept(dose, null), 1) / self.inflation
         people = np.flatnonzero(varies[null.strata])
         self.people = people[np.argsort(null.strata[people], kind="stable")]
         _, self.starts, self.stratum = np.unique(null.strata[self.people], return_index=True, return_inverse=True)
         self.y = (trait if self.binary else spread / max(spread.std(), 1e-9))[self.people]
-        self.chances = np.ascontiguousarray(copies[self.people].T)
 
-    def fit(self, shifts: np.ndarray, informed: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """The log likelihood for each row of `shifts` (effects, 3), and if asked the mean of the copies' posteriors."""
+    def logs(self, copies: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """The log likelihood for each row of `shifts` (effects, 3)."""
+        return np.log(self._joint(copies, shifts).sum(axis=0)).sum(axis=1) * self.tempering
+
+    def informed(self, copies: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """The posterior of the `copies`, averaged over those rows."""
+        joint, copies = self._joint(copies, shifts), copies.copy()
+        copies[self.people] = (joint / joint.sum(axis=0)).mean(axis=1).T
+        return copies
+
+    def _joint(self, copies: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """(3, effects, people): the chance of so many copies and of the person's trait."""
+        chances = np.ascontiguousarray(copies[self.people].T)
         if not len(self.people):
-            return np.zeros(len(shifts)), self.copies
-        joint = self.chances[:, None] * (self._logistic if self.binary else self._normal)(shifts.T[:, :, None]) + 1e-300
-        total, copies = joint.sum(axis=0), self.copies
-        if informed:
-            copies = copies.copy()
-            copies[self.people] = (joint / total).mean(axis=1).T
-        return np.log(total).sum(axis=1) * self.tempering, copies
+            return np.zeros((3, len(shifts), 0))
+        likelihood = (self._logistic if self.binary else self._normal)(chances, shifts.T[:, :, None])
+        return chances[:, None] * (likelihood + 1e-200)
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.starts, axis=-1)
 
-    def _mean(self, values: np.ndarray) -> np.ndarray:
+    def _mean(self, chances: np.ndarray, values: np.ndarray) -> np.ndarray:
         """(effects, people): the mean over a person's copies of `values` (3, effects, strata)."""
         if len(self.starts) == 1:
-            return values[:, :, 0].T @ self.chances
-        return np.einsum("gev,gv->ev", values[:, :, self.stratum], self.chances)
+            return values[:, :, 0].T @ chances
+        return np.einsum("gev,gv->ev", values[:, :, self.stratum], chances)
 
-    def _logistic(self, shifts: np.ndarray) -> np.ndarray:
+    def _logistic(self, chances: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """(3, effects, people), by Fisher scoring from the intercepts that give each stratum its number of cases."""
         shifts = shifts * self.inflation
-        totals, cases = self._sums(self.chances)[:, None], self._sums(self.y)
+        totals, cases = self._sums(chances)[:, None], self._sums(self.y)
         intercept = np.zeros((shifts.shape[1], len(cases)))
         for step in 32 * 0.5 ** np.arange(1, 9):  # bisection
             intercept -= step * np.sign((totals * expit(intercept + shifts)).sum(axis=0) - cases)
         for _ in range(4):
             risks = expit(intercept + shifts)
-            risk, slope = self._mean(risks), self._mean(risks * (1 - risks))
+            risk, slope = self._mean(chances, risks), self._mean(chances, risks * (1 - risks))
             weight = slope / (risk * (1 - risk) + 1e-12)
             intercept += (self._sums(weight * (self.y - risk)) / (self._sums(weight * slope) + 0.5)).clip(-1.5, 1.5)
         return np.abs(1 - self.y - expit(intercept + shifts)[:, :, self.stratum])
 
-    def _normal(self, shifts: np.ndarray) -> np.ndarray:
+    def _normal(self, chances: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """The same, by EM."""
-        weights, size = self.chances[:, None], self._sums(np.ones(len(self.y)))
+        weights, size = chances[:, None], self._sums(np.ones(len(self.y)))
         for _ in range(4):
             intercept = self._sums(self.y - (weights * shifts).sum(axis=0)) / size
             squares = (self.y - intercept[:, self.stratum] - shifts) ** 2
             variance = (weights * squares).sum(axis=0).mean(axis=1, keepdims=True).clip(min=0.01)
             density = np.exp(-squares / (2 * variance)) / np.sqrt(variance)
-            weights = self.chances[:, None] * density + 1e-300
+            weights = chances[:, None] * density + 1e-300
             weights /= weights.sum(axis=0)
         return density
 

@@ -69,6 +69,11 @@ class Flanks:
         left, right = self._left[gaps] * before + (1 - before), self._right[gaps] * after + (1 - after)
         return np.log(left * right + 1e-30)
 
+    def nearness(self, at: np.ndarray) -> np.ndarray:
+        """The chance that a carrier of a mutation at each position is still on the founder at the nearest site."""
+        _, before, after = self._within(at)
+        return np.maximum(before, after)[:, 0]
+
     def descent(self, at: int) -> np.ndarray:
         """(sites, chromosomes): the chance that a carrier of a mutation `at` is on the founder at each site."""
         (gap,), before, after = self._within(np.array([at]))

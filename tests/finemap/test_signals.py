@@ -71,8 +71,10 @@ def test_a_typed_mutation_is_named():
 def test_the_estimate_stays_out_of_a_wide_gap(options):
     study, y = case_control(1, 300, in_cases=0.15)
     kept = np.arange(len(study.pos)) % 3 == 0
-    pos = (study.pos + 6_000_000 * (study.pos > study.locus + 60_000))[kept]
-    assert abs(scan(study.unphased[kept], pos, y, **options).peaks["pos"][0] - study.locus) < 300_000
+    g, beyond = study.unphased, study.pos > study.locus + 60_000
+    g[beyond] = np.random.default_rng(1).permutation(g[beyond], axis=1)
+    pos = (study.pos + 6_000_000 * beyond)[kept]
+    assert abs(scan(g[kept], pos, y, **options).peaks["pos"][0] - study.locus) < 300_000
 
 
 def test_covariates_that_absorb_the_mutation_do_not_harm_the_calls():

@@ -13,15 +13,23 @@ from tests.verification.sequenced import mapped
 
 STUDIES = 150  # a third of them with a panel
 ABSENT = 0.1  # the prior that a file lacks the mutation
-DOUBTS = (0.01, 0.04, 0.12)
+DOUBTS = (0.01, 0.03, 0.1)
 
 
-def examples(studies, doubt):
+def some_sequenced(number, study):
+    return 20, 3 if len(study.strangers) else (6, 10)[number % 2]
+
+
+def none_sequenced(_, study):
+    return (0,) if len(study.strangers) else ()
+
+
+def examples(studies, budgets, doubt):
     """Each study's evidence under some budgets, with the mutation's row if it is among the variants."""
     found = []
     with mock.patch.dict(fitted("candidates"), doubt=doubt):
         for number, study in enumerate(studies):
-            for budget in (20, 0) if len(study.strangers) else (20, (6, 10)[number % 2]):
+            for budget in budgets(number, study):
                 evidence = gather(study.result, peak=1, **study.files(budget))
                 found.append((evidence, study.is_hidden(evidence.table)))
     return found
@@ -42,13 +50,17 @@ def loss(x, examples):
     return total / len(examples)
 
 
+def best_weights(examples):
+    bounds = [(0, None)] * 4 + [(None, None), (0, None)]
+    best = minimize(loss, [1, 1, 2, 2, 0, 0.5], (examples,), method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-4})
+    return best.fun, weights_of(best.x)
+
+
 def refit(studies):
-    fits = []
-    for doubt in DOUBTS:
-        options = {"method": "L-BFGS-B", "options": {"ftol": 1e-4}}
-        best = minimize(loss, [1, 1, 1.5, 1.5, 0, 0.5], (examples(studies, doubt),), **options)
-        fits.append((best.fun, weights_of(best.x) | {"doubt": doubt}))
-    return rounded(min(fits, key=lambda fit: fit[0])[1])
+    fits = {doubt: best_weights(examples(studies, some_sequenced, doubt)) for doubt in DOUBTS}
+    doubt = min(fits, key=lambda doubt: fits[doubt][0])
+    alone = best_weights(examples(studies, none_sequenced, doubt))[1]
+    return rounded({"doubt": doubt, "sequenced": fits[doubt][1], "panel_alone": alone})
 
 
 def fit():
