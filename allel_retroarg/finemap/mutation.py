@@ -6,6 +6,7 @@ The genealogy is seen in two ways, as sampled trees and as sharing with the foun
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -87,7 +88,12 @@ def find_mutation(haplotypes: Haplotypes, genealogies: Genealogies, null: Relabe
 
     places = location.places[1:-1]
     trees = genealogies.trees(np.searchsorted(pos, places), np.arange(3 * len(places)).reshape(-1, 3))
-    members, relatives = _mix(*weigh(trees, ratios)), np.empty(len(ratios))
+    # Where the posterior has a second hump, the trees there may point to the carriers of another mutation.
+    logs, chances = weigh(trees, ratios)
+    agreement = (chances - chances.mean(axis=1, keepdims=True)) @ members / (chances.std(axis=1) + 1e-9)
+    same = agreement >= agreement.max() - abs(agreement.max()) / 2
+    trees = list(compress(trees, same))
+    members, relatives = _mix(logs[same], chances[same]), np.empty(len(ratios))
     folds = _folds(len(trait))
     for fold in range(FOLDS):
         relatives[folds == fold] = _mix(*weigh(trees, ratios * (folds != fold)))[folds == fold]
@@ -96,28 +102,15 @@ def find_mutation(haplotypes: Haplotypes, genealogies: Genealogies, null: Relabe
     return Mutation(founder, emission, age, trait, direction, members, sharing, relatives, markers, terms, location)
 
 
-def unselected_chance(genealogies: Genealogies, null: Relabellings, people: np.ndarray) -> np.ndarray:
-    """Each chromosome's chance of carrying a mutation anywhere in the haplotypes, from the earlier folds' traits alone.
+def prior_chance(haplotypes: Haplotypes, genealogies: Genealogies, mutation: Mutation) -> np.ndarray:
+    """Each chromosome's chance of carrying some mutation as frequent as this one, by the genealogies alone.
 
-    Where a top may be chance, its place and its founder were chosen by everyone's trait, and leaving a fold out does
-    not undo that. These chances never use a person's trait or a later one, so their test is a martingale.
+    A mutation with more carriers is likelier to be found, which is all that sets one chromosome apart from another.
+    Where a top may be chance, everyone's trait chose it from the whole scan, and leaving a fold out does not undo that.
     """
-    gaps = np.unique(np.linspace(0, genealogies.sites, PLACES + 2)[1:-1].astype(np.int64))
-    trees, folds = genealogies.trees(gaps, np.arange(len(gaps))[:, None]), _folds(len(people))
-    residual, slope = np.repeat(null.residual[people], 2), _slopes(len(people))[1]
-    signs = (1,) if null.phenotype.kind == "binary" else (1, -1)
-    by_fold = []
-    for fold in range(FOLDS):
-        known, parts = folds < fold, []
-        for sign in signs:
-            ratios = np.zeros(len(folds))
-            ratios[known] = _tilted(_standardised(residual[known][::2]), sign * slope) if known.any() else 0
-            parts.append(weigh(trees, ratios))
-        by_fold.append(_mix(*map(np.concatenate, zip(*parts, strict=True)), power=1))
-    # A run of luck would make the later folds' chances spread wider, and so skew the test. All get one spread.
-    chances = np.array(by_fold)
-    means, spreads = chances.mean(axis=1, keepdims=True), chances.std(axis=1, keepdims=True) + 1e-12
-    return (means.mean() + (chances - means) / spreads * spreads.mean())[folds, np.arange(len(folds))].clip(0, 1)
+    trees = genealogies.trees(np.array([len(haplotypes.pos) // 2]), np.arange(ORDERS)[None])
+    chance = _mix(*weigh(trees, np.full(genealogies.count, 2 / genealogies.count)))
+    return (chance * mutation.members.mean() / chance.mean()).clip(max=1)
 
 
 def _search(

@@ -56,18 +56,22 @@ class Penetrance:
     copies: np.ndarray
 
     def effect(self, margin: float = np.inf) -> np.ndarray:
-        """The posterior median and 95% interval, given that the signal passed its threshold by `margin` in z.
+        """The estimate and 95% interval, given that the signal passed its threshold by `margin` in z.
 
         A smaller effect would have passed less often, so its likelihood is divided by that chance (Zöllner and
-        Pritchard 2007). That undoes the winner's curse.
+        Pritchard 2007). That undoes the winner's curse. The estimate is the posterior mean on the bounded scale of
+        Yule's Y, since a penetrance near 1 leaves the odds ratio with no upper limit but the prior's.
         """
         top = self.logs.argmax()
         root = np.sign(self.effects - self.effects[top]) * np.sqrt(2 * (self.logs[top] - self.logs))
         expected = margin + root * np.sign(self.effects[top] or 1)
         passing = np.array([erfc(-z / np.sqrt(2)) / 2 for z in expected.tolist()]).clip(min=0.05)
         logs = self.logs + self.prior - np.log(passing)
-        below = _integral(np.exp(logs - logs.max()), self.effects)
-        return np.interp(np.array([0.5, 0.025, 0.975]) * below[-1], below, self.effects)
+        weights = np.exp(logs - logs.max())
+        below = _integral(weights, self.effects)
+        bounds = np.interp(np.array([0.025, 0.975]) * below[-1], below, self.effects)
+        mean = _integral(weights * np.tanh(self.effects / 4), self.effects)[-1] / below[-1]
+        return np.r_[np.clip(4 * np.arctanh(mean), *bounds), bounds]
 
 
 def fit_penetrance(copies: np.ndarray, null: Relabellings, modes: Sequence[float] = MODE_PRIOR) -> Penetrance:

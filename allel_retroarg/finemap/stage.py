@@ -12,8 +12,7 @@ from allel_retroarg.engine.peaks import Candidate, Examined, Findings
 from allel_retroarg.engine.plan import MarkerRun
 from allel_retroarg.engine.run import Task
 from allel_retroarg.finemap.genealogy import Genealogies
-from allel_retroarg.finemap.locate import Location
-from allel_retroarg.finemap.mutation import find_mutation, unselected_chance
+from allel_retroarg.finemap.mutation import find_mutation, prior_chance
 from allel_retroarg.finemap.penetrance import CODINGS, MODE_PRIOR
 from allel_retroarg.finemap.signal import Signal
 from allel_retroarg.haplotypes.haplotypes import Haplotypes, haplotypes_of, rows_between, thinned_rows
@@ -26,12 +25,10 @@ from allel_retroarg.null.significance import LOD_THRESHOLD, threshold
 
 NEIGHBOURHOOD, RIM = 420, 80  # thinned markers on each side of a top, and up to three times that to reach the cM below
 NEIGHBOURHOOD_CM = 2.0
-MOST_ROUNDS = 6
+MOST_ROUNDS = 5
 DECISIVE = 0.7  # of LOD above the threshold, which chance passes five times more seldom
-MARGIN = 0.3  # the same for a signal beside a stronger one
+MARGIN = 0.1  # the same for a signal beside a stronger one, and DECISIVE more if its top is in that one's interval
 REMNANT = 0.03  # and this share of the stronger one's LOD: its missed carriers leave a signal in proportion
-OVERLAP = 0.3  # of the narrower interval: two signals that share more are at one locus
-DOSE_BANDS = (0.05, 0.2, 0.5, 0.85, 1.15, 1.6)  # of expected copies, within which a signal is held fixed
 
 
 @dataclass(frozen=True)
@@ -99,7 +96,7 @@ def _examine(
         if signal.lod > curve.level + DECISIVE:
             blind = signal.by_person(signal.mutation.chance(blind=True))
         else:
-            blind = signal.by_person(unselected_chance(genealogies, signal.null, haplotypes.people), typed=False)
+            blind = signal.by_person(prior_chance(haplotypes, genealogies, signal.mutation), typed=False)
         peak = signal.peak_frame(number, markers, curve.level)
         frames.append((peak, signal.carriers_frame(number, samples, blind), signal.founder_frame(number, markers)))
     return Findings(*map(pl.concat, zip(*frames, strict=True))), [(first, last)]
@@ -132,17 +129,16 @@ def dissect(
     while found[-1].lod >= curve.level + MARGIN and len(found) < MOST_ROUNDS:
         given, scorer = given.within(_groups(found[-1])), scorer or method.prepare(haplotypes.region)
         lod = np.concatenate(list(scorer.scores(curve.at, curve.at_cm, given)))[:, 0]
-        if (height := float(lod.max())) < curve.level + MARGIN:
+        top, height = int(curve.at[lod.argmax()]), float(lod.max())
+        if height < curve.level + MARGIN or top == found[-1].top_pos:
             break
-        new = signal_at(int(curve.at[lod.argmax()]), height, given)
         doubts = [
-            REMNANT * old.lod
-            + (2 * DECISIVE + 3 * REMNANT * old.lod) * _overlap(new.mutation.location, old.mutation.location)
+            REMNANT * old.lod + DECISIVE * (old.mutation.location.start <= top <= old.mutation.location.end)
             for old in found
         ]
-        if height >= curve.level + MARGIN + max(doubts) and stretch[0] <= new.top_pos <= stretch[1]:
+        if height >= curve.level + MARGIN + max(doubts) and stretch[0] <= top <= stretch[1]:
             listed.append(len(found))
-        found.append(new)
+        found.append(signal_at(top, height, given))
     # A signal that was found before another is found again, with that one held fixed.
     signals = [found[k] for k in listed]
     for k, signal in enumerate(signals[:-1]):
@@ -154,9 +150,5 @@ def dissect(
 
 
 def _groups(signal: Signal) -> np.ndarray:
-    return np.searchsorted(DOSE_BANDS, signal.expected @ CODINGS[0])[signal.back]
-
-
-def _overlap(one: Location, other: Location) -> bool:
-    shared = min(one.end, other.end) - max(one.start, other.start)
-    return shared >= OVERLAP * min(one.end - one.start, other.end - other.start)
+    """Each person's copies, by the genotypes."""
+    return np.rint(signal.expected @ CODINGS[0]).astype(np.int64)[signal.back]

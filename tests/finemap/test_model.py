@@ -165,9 +165,9 @@ def test_a_haplotype_of_cases_alone_has_a_finite_effect():
 
 def test_the_winners_curse_is_undone():
     """A true z of 3.5 passes a threshold of 4 in a third of studies, and those overstate it by a third."""
-    rng, effects = np.random.default_rng(1), np.linspace(-3, 12, 600)
+    rng, z_scores = np.random.default_rng(1), np.linspace(-3, 12, 600)
     seen = [z for z in rng.normal(3.5, 1, 600) if z > 4]
-    fits = [penetrance.Penetrance(None, effects, -((effects - z) ** 2) / 2, 0 * effects, None) for z in seen]
-    found = np.array([fit.effect(z - 4) for fit, z in zip(fits, seen, strict=True)])
+    fits = [penetrance.Penetrance(None, z_scores / 10, -((z_scores - z) ** 2) / 2, 0 * z_scores, None) for z in seen]
+    found = 10 * np.array([fit.effect(z - 4) for fit, z in zip(fits, seen, strict=True)])
     assert np.mean(seen) > 4.5 and abs(found[:, 0].mean() - 3.5) < 0.3
     assert np.mean((found[:, 1] < 3.5) & (found[:, 2] > 3.5)) > 0.93

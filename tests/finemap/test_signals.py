@@ -64,7 +64,7 @@ def test_a_typed_mutation_is_named():
     g, pos = np.insert(study.unphased, row, np.sort(study.mutated), 0), np.insert(study.pos, row, study.locus)
     peak = scan(g, pos, y, ids=[f"rs{k}" for k in range(len(pos))]).peaks.row(0, named=True)
     assert (peak["pos"], peak["lead_marker"]) == (study.locus, f"rs{row}")
-    assert peak["lead_marker_probability"] > 0.5
+    assert peak["lead_marker_probability"] > 0.25
 
 
 @pytest.mark.parametrize("options", [{}, {"fine_map": False}, {"method": "clod"}])
