@@ -202,13 +202,14 @@ class MixedModel(Relabellings):
         out = np.empty(self._donors.shape, np.int8)
         out[:, 0] = np.rint(self.residual / self.unit)
         trait = centre(self.scores, self.strata).astype(np.float32)
-        for first in range(1, self.count + 1, 4 * BATCH):
-            traits = trait[self._donors[:, first : first + 4 * BATCH]]
+        step = 4 * BATCH if self.relatedness.dense else BATCH // 2
+        for first in range(1, self.count + 1, step):
+            traits = trait[self._donors[:, first : first + step]]
             residuals = self.project(traits)
             # Each is scaled by its own variance, as the observed trait is.
             noise = np.einsum("iq,iq->q", traits, residuals) / self._freedom
             residuals *= (np.sqrt(self._noise / noise.clip(min=1e-12)) / self.unit).astype(np.float32)
-            out[:, first : first + 4 * BATCH] = np.rint(residuals, out=residuals).clip(-TOP_SCORE, TOP_SCORE)
+            out[:, first : first + step] = np.rint(residuals, out=residuals).clip(-TOP_SCORE, TOP_SCORE)
             out[:, first + np.flatnonzero((traits == trait[:, None]).all(axis=0))] = out[:, :1]  # a tie stays a tie
         return out
 

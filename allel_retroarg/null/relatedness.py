@@ -1,11 +1,10 @@
 """What the genotypes, or a given matrix, say of how a study's people are related."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from allel_retroarg.null.kinship import UNIT, MarkerSample, leading_components, shared_structure
+from allel_retroarg.null.kinship import UNIT, MarkerSample, fixed_signs, leading_components, shared_structure
 from allel_retroarg.null.protocol import Stateless, lazy
 
 FEWEST_PEOPLE, FEWEST_MARKERS = 30, 200
@@ -17,8 +16,7 @@ PACKED = 128  # small families share a matrix of about this many people
 CLOSE = 2**-2.5  # a relationship midway, on a log scale, between the second and third degrees
 NOISE = 6.0  # standard deviations of unrelated pairs
 NEAREST = 8  # relatives kept for each person
-SEARCH_MARKERS = 4096, 1024  # up to MOST_DENSE people, and for more
-SEARCH_CELLS = 2**23
+SEARCH_MARKERS = SKETCH_BITS = 1024  # for the close pairs of more than MOST_DENSE people
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,41 +147,50 @@ def find_relatedness(sample: MarkerSample | None, people: int, given: np.ndarray
     return found
 
 
-def _rows_of_matrix(found: Relatedness) -> Iterator[tuple[int, np.ndarray]]:
-    """Successive rows of a matrix of correlations, from the diagonal on. Few markers are enough to see relatives."""
-    step = max(SEARCH_CELLS // found.people, 256)
-    if found.given is not None or (found.dense and found.sample is not None and found.sample.small):
-        ((_, matrix),) = found.matrices(None)
-        scale = 1 / np.sqrt(matrix.diagonal().clip(min=1e-6))
-        for first in range(0, found.people, step):
-            yield first, matrix[first : first + step, first:] * scale[first : first + step, None] * scale[first:]
-        return
-    assert found.sample is not None
-    markers = len(found.sample.values)
-    rows = np.linspace(0, markers - 1, min(SEARCH_MARKERS[not found.dense], markers)).astype(np.intp)
-    values = np.concatenate(list(found.sample.blocks(rows)))
-    if not found.dense:  # in one matrix ancestry needs no separate treatment
-        axes = found.components[:, : found.real].astype(np.float32)
-        values -= (values @ axes) @ axes.T
-    values = np.ascontiguousarray(values.T / np.sqrt(np.einsum("ki,ki->i", values, values) + 1e-6)[:, None])
-    for first in range(0, found.people, step):
-        yield first, values[first : first + step] @ values[first:].T
-
-
 def _close_pairs(found: Relatedness) -> tuple[np.ndarray, np.ndarray]:
-    pairs, relationships, least = [], [], CLOSE
-    for first, block in _rows_of_matrix(found):
-        block[np.tril_indices(len(block))] = np.nan
-        if not first and found.given is None:  # chance alone must not reach the bound, unless siblings would miss it
-            least = float(np.clip(NOISE * np.sqrt(found.chance / found.people + 1 / SEARCH_MARKERS[0]), CLOSE, 0.35))
-        one, other = np.nonzero(block > least)
-        order = np.lexsort((-block[one, other], one))
-        one, other = one[order], other[order]
-        nearest = np.arange(len(one)) - np.searchsorted(one, one) < NEAREST
-        pairs.append(np.column_stack([one, other])[nearest] + first)
-        relationships.append(block[one, other][nearest].astype(np.float64).round(3))
-    order = np.argsort(-np.concatenate(relationships), kind="stable")
-    return np.concatenate(pairs)[order], np.concatenate(relationships)[order]
+    """Each person with their NEAREST among the later people, if those are close; the closest pairs come first."""
+    # Chance alone must not reach the bound, unless siblings would then miss it.
+    least = (
+        CLOSE if found.given is not None else float(np.clip(NOISE * np.sqrt(found.chance / found.people), CLOSE, 0.35))
+    )
+    partners, correlations = _from_matrix(found) if found.dense else _from_sketches(found, least)
+    one, kept = np.nonzero(correlations > np.float32(least))
+    relationships = correlations[one, kept].astype(np.float64).round(3)
+    order = np.argsort(-relationships, kind="stable")
+    return np.column_stack([one, partners[one, kept]])[order], relationships[order]
+
+
+def _from_matrix(found: Relatedness) -> tuple[np.ndarray, np.ndarray]:
+    ((_, matrix),) = found.matrices(None)
+    scale, kept, parts = 1 / np.sqrt(matrix.diagonal().clip(min=1e-6)), min(NEAREST, found.people), []
+    for first in range(0, found.people, 512):
+        block = np.triu(matrix[first : first + 512] * scale[first : first + 512, None] * scale, first + 1)
+        partners = np.sort(np.argpartition(block, -kept, axis=1)[:, -kept:], axis=1)
+        parts.append((partners, np.take_along_axis(block, partners, axis=1)))
+    return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+
+def _from_sketches(found: Relatedness, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """Without ancestry, on a few markers. Two people's random projections differ in sign as often as their angle is
+    a share of π (Charikar 2002), and counting such bits rules out nearly all pairs."""
+    from allel_retroarg.kernels.pairs import nearest_pairs
+
+    assert found.sample is not None
+    markers, axes = len(found.sample.values), found.components[:, : found.real].astype(np.float32)
+    rows = np.linspace(0, markers - 1, min(SEARCH_MARKERS, markers)).astype(np.intp)
+    values = np.hstack([block.T - axes @ (block @ axes).T for block in found.sample.blocks(rows)])
+    values = np.ascontiguousarray(values)
+    values /= np.sqrt(np.einsum("ik,ik->i", values, values) + 1e-6)[:, None]
+    directions = np.linalg.qr(fixed_signs(max(len(rows), SKETCH_BITS), SKETCH_BITS))[0][: len(rows)]
+    bits = [
+        np.packbits(values[first : first + 4096] @ directions > 0, axis=1) for first in range(0, found.people, 4096)
+    ]
+    partners, correlations = np.zeros((found.people, NEAREST), np.int64), np.full((found.people, NEAREST), least, "f4")
+    most_bits = int(SKETCH_BITS * np.arccos(least) / np.pi)
+    nearest_pairs(
+        np.ascontiguousarray(np.concatenate(bits).view(np.uint64).T), most_bits, values, partners, correlations
+    )
+    return partners, correlations
 
 
 def _linked(pairs: np.ndarray, people: int, largest: int) -> np.ndarray:

@@ -20,7 +20,7 @@ FACTORS = np.array([1, 1.05, 1.12, 1.25, 1.45, 1.75, 2.25, 3.2, 6])
 
 @dataclass(frozen=True)
 class Yardstick:
-    """`factors` (relabellings + 1,) are levels over the usual one, the observed trait's first. Scores scale from `origin`."""
+    """`factors` (relabellings + 1,) are levels over the usual, the observed first. Scores scale from `origin`."""
 
     factors: np.ndarray
     origin: float

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allel_retroarg.errors import InputError
-from allel_retroarg.kernels import gene_drop
+from allel_retroarg.kernels.simulation import gene_drop
 from allel_retroarg.model.penetrance import Model
 from allel_retroarg.simulation.genealogy import Genealogy
 from allel_retroarg.simulation.markers import Markers

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allel_retroarg.errors import InputError, LimitError
-from allel_retroarg.kernels import arg, gene_drop
+from allel_retroarg.kernels.simulation import arg, gene_drop
 from allel_retroarg.simulation.history import Epochs
 
 MOST_RECOMBINATIONS = 20_000_000  # expected, on ancestral material; each takes about 150 bytes
@@ -51,7 +51,7 @@ class Genealogy:
 
 
 class Workspace(NamedTuple):
-    """The arrays of `kernels.arg`, in the order of its arguments."""
+    """The arrays of `kernels.simulation.arg`, in the order of its arguments."""
 
     state: np.ndarray
     segments: np.ndarray
@@ -99,7 +99,7 @@ def _with_room(array: np.ndarray, used: int, needed: int) -> np.ndarray:
 
 
 def epoch_rates(epochs: Epochs) -> np.ndarray:
-    """The epochs as `kernels.arg` takes them."""
+    """The epochs as `kernels.simulation.arg` takes them."""
     rates = np.empty(len(epochs.end), arg.EPOCH)
     rates["end"], rates["frequency"] = epochs.end, epochs.mutated / epochs.total
     rates["unmutated_rate"], rates["mutated_rate"] = epochs.unmutated_rate, epochs.mutated_rate

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from allel_retroarg.errors import InputError, LimitError
-from allel_retroarg.kernels.arg_likelihood import log_likelihoods
+from allel_retroarg.kernels.simulation.arg_likelihood import log_likelihoods
 from allel_retroarg.model.genotypes import ABSENT, ArraySource
 from allel_retroarg.model.penetrance import Model
 from allel_retroarg.simulation.alleles import mutation_rates, pack

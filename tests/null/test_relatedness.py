@@ -91,3 +91,12 @@ def test_a_shared_home_is_not_taken_for_many_genes():
     polygenic, home = genes / genes.std() + rng.normal(size=320), people.heritable(rng, 0.5)
     assert fit_null(people.study(polygenic), 0, 1).allowance > 1.05
     assert fit_null(people.study(home), 0, 1).allowance == 1
+
+
+def test_sketches_find_the_pairs_that_the_matrix_does(monkeypatch):
+    study = genome(7, families=600, siblings=2, markers=100).study(np.arange(1200) % 2)
+    expected = relatedness_of(study)
+    monkeypatch.setattr(relatedness, "MOST_DENSE", 100)
+    found = relatedness_of(study)
+    first_degree = [{*map(tuple, each.pairs[each.relationships > 0.36].tolist())} for each in (found, expected)]
+    assert len(first_degree[1]) > 550 and len(first_degree[0] ^ first_degree[1]) < 10

@@ -1,12 +1,12 @@
-"""P(g | A) of equations (5), (8) and (9), for ARGs drawn by `kernels.arg`.
+"""P(g | A) of equations (5), (8) and (9), for ARGs drawn by `kernels.simulation.arg`.
 
 Numba's cache will not notice an edit to that file: touch this one too.
 """
 
 import numpy as np
 
-from allel_retroarg.kernels.arg import DONE, NEVER, advance, start
 from allel_retroarg.kernels.jit import kernel
+from allel_retroarg.kernels.simulation.arg import DONE, NEVER, advance, start
 
 
 @kernel
