@@ -151,7 +151,7 @@ def sample(result: ScanResult) -> str:
 
 
 def _model(settings: Mapping[str, Any]) -> str:
-    if settings.get("model") and settings["model"]["disease_frequency"] is None:
+    if settings.get("model") and settings["model"].get("disease_frequency", 0) is None:
         return f"The mode of inheritance was taken to be {settings['model']['mode']}."
     if settings.get("model"):
         return f"The disease model was: {plain(settings['model'])}."

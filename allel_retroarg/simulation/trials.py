@@ -68,7 +68,7 @@ class Trial:
 
     def _scan(self, method: str, study: Simulation) -> Outcome:
         options = self.scan_options(method, study)
-        result = scan(study.haplotypes, study.pos, study.phenotype, fine_map=False, threads=1, **options)
+        result = scan(study.haplotypes, study.pos, study.phenotype, missing=[], fine_map=False, threads=1, **options)
         estimate = result.peaks["top_pos" if method in PUBLISHED else "pos"][0]  # the paper's is the highest point
         return result.p_value, float(result.table["lod"].to_numpy().max()), estimate
 

@@ -3,6 +3,7 @@
 import errno
 import shlex
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import numba
@@ -21,7 +22,8 @@ TWINS = "twins --mz '329 83; 95 83' --dz '201 94; 82 63' --intervals none --out 
 POWER = "power --cases 30 --markers 20 --replicates 2 --permutations 20 --methods single_marker --out p"
 PLOTS = [f"plot saved --kind qq --out q.{kind}" for kind in ("png", "svg", "pdf")]
 EXAMPLE = f"{ROOT}/data/example.vcf.gz --pheno {ROOT}/data/example.pheno.tsv"
-SCAN = f"scan {EXAMPLE} --region 20:2.9-3Mb --method clod --permutations 9 --gwas --bigwig --out notes"
+SCAN = f"scan {EXAMPLE} --region 20:2.9-3Mb --method clod --permutations 9 --gwas --out notes"
+SCAN += " --bigwig" * bool(find_spec("pybigtools"))
 OTHERS = ["founder saved --out f", "report saved", f"replicate founder.json {EXAMPLE} --permutations 9 --out r"]
 
 
@@ -66,6 +68,7 @@ def test_an_edited_table_is_the_users():
 
 
 def test_a_bigwig_alone_is_known():
+    pytest.importorskip("pybigtools")
     ra.export.write_bigwig(make_result(), "a.bw")
     ra.export.write_bigwig(make_result(positions=7), "a.bw")
     Path("a.bw").write_bytes(Path("a.bw").read_bytes()[:-30])
