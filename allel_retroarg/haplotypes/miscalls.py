@@ -5,9 +5,9 @@ import numpy as np
 from allel_retroarg.haplotypes.landmarks import landmarks
 from allel_retroarg.kernels import miscalls as kernels
 
-FLANK = 8  # sites that must match on each side
+FLANK = 12  # sites that must match on each side
 REACH = 2  # of the landmarks between which sites are judged together
-RATIO = 30.0  # so up to about one in 30 of a haplotype's copies may be misread at a site
+RATIO = 50.0  # so up to about one in 50 of a haplotype's copies may be misread at a site
 
 
 def mend(alleles: np.ndarray, pos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,9 +5,7 @@ import numpy as np
 from allel_retroarg.kernels import phase as kernels
 from allel_retroarg.model.genotypes import ABSENT
 
-PASSES = 4
-FILLING_PASSES = 2  # enough when the phase is given and only missing calls are open
-SETTLED = 0.0015  # stop once a pass changes this share of the phase decisions
+PASSES = 4  # after the second, only over those whose phase has just changed
 CHANGES_PER_CM, CHANGES_PER_SITE = 1.5, 0.001  # of the copied haplotype
 ERROR = np.float32(3e-4)
 
@@ -29,22 +27,22 @@ def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequenc
     masks = np.ascontiguousarray(packed[:, :, 2:].T)
     masks[0, :, -1] |= np.uint32(~((1 << (sites - 32 * (words - 1))) - 1) & 0xFFFFFFFF)  # padding counts as called
     called, mixed, given = masks
-    undecided = mixed & ~given
-    unsettled = np.flatnonzero((undecided | ~called).any(axis=1))
-    decisions = int(np.bitwise_count(undecided).sum())
+    unsettled = np.flatnonzero((mixed & ~given | ~called).any(axis=1))
 
     # In coarse steps: the passes magnify any difference, even that between two roundings of one map.
     steps = np.log2(CHANGES_PER_CM * np.diff(cm, prepend=cm[0]).clip(min=0) + CHANGES_PER_SITE)
     distance = np.cumsum(2 ** np.rint(steps))
     distance = np.pad(distance - distance[0], (0, 32 * words - sites), mode="edge").astype(np.float32)
-    ways = [(*masks, unsettled, distance), (*_mirror(masks), unsettled, distance[-1] - distance[::-1])]
+    ways = [(masks, distance), (_mirror(masks), distance[-1] - distance[::-1])]
     luck = (2 * fixed_uniform(2 * 4099) - 1).astype(np.float32)
-    for turn in range((PASSES if decisions else FILLING_PASSES) if len(unsettled) and people > 1 else 0):
-        haplotypes = _mirror(haplotypes)  # each pass runs against the last
-        way, switches = ways[1 - turn % 2], np.zeros(people, np.int64)
-        haplotypes = kernels.recopy(haplotypes, kernels.neighbours(haplotypes, way[0]), *way, ERROR, luck, switches)
-        if turn % 2 and switches.sum() < SETTLED * decisions:
+    for turn in range(PASSES if people > 1 else 0):
+        if turn % 2 == 0 and not len(unsettled):
             break
+        haplotypes = _mirror(haplotypes)  # each pass runs against the last
+        (flags, along), switches = ways[1 - turn % 2], np.zeros(people, np.int64)
+        found = kernels.neighbours(haplotypes, flags[0])
+        haplotypes = kernels.recopy(haplotypes, found, *flags, unsettled, along, ERROR, luck, switches)
+        unsettled = np.flatnonzero(switches) if turn else unsettled
     bits = np.unpackbits(haplotypes.view(np.uint8), axis=1, count=sites, bitorder="little")
     alleles = np.ascontiguousarray(bits.T)
     np.copyto(alleles[:, 1::2], alleles[:, ::2], where=calls[:, :, 1] == ABSENT)  # a missing call was drawn twice

@@ -27,7 +27,7 @@ FREQUENCIES = (0.005, 0.3)  # of the mutations, even on a log scale but for a le
 Z = 5.3
 DRAWS = 16  # of the phenotypes in each study
 THRESHOLD, SOFTNESS = np.log(100), 1.5
-HIDDEN, EPOCHS, BATCH, RATE, DECAY = 16, 30, 16, 0.02, 1e-4
+HIDDEN, EPOCHS, BATCH, RATE, DECAY = 24, 20, 16, 0.02, 1e-4
 RIDGE = 100
 
 

@@ -23,7 +23,7 @@ from allel_retroarg.methods.founder.prior import Prior
 from allel_retroarg.methods.founder.ratios import Trait
 from allel_retroarg.methods.founder.weights import block_weights
 
-PRUNING = 0.2  # blocks with less than this share of the mean weight in their cells are not scored
+PRUNING = 0.6  # blocks with less than this share of the mean weight in their cells are not scored
 CORE, BACKGROUNDS = 5, 32  # sites on each side of a cell's middle, and the classes of their haplotypes
 ROUNDS, OUTLYING = 5, 3.0  # of that fit, and the z-score at which a block counts half
 SUSPECT = 3.0  # the z-score of miscalls against the trait from which they are allowed for, and in full from one more

@@ -10,7 +10,7 @@ from allel_retroarg.haplotypes.landmarks import landmarks
 from allel_retroarg.kernels import blocks as kernels
 from allel_retroarg.kernels.blocks import HOMOZYGOTES, OWN, OWN_HOMOZYGOTES, PARENT, SIZE, START
 
-ANCHORS, CELLS = (2, 0.03), (6, 0.2)  # the reach of their landmarks, and the gap in cM that always holds one
+ANCHORS, CELLS = (3, 0.04), (6, 0.2)  # the reach of their landmarks, and the gap in cM that always holds one
 FEW_SITES = 80  # with fewer, each is an anchor and a cell
 STEPS = 16  # to one copy of an allele that is imputed or missing
 BATCH_CALLS, BATCH_BLOCKS = 2**22, 2**14
