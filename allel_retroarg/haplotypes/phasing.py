@@ -22,7 +22,8 @@ def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequenc
     sites, people, _ = calls.shape
     words = -(-sites // 32)
     packed = np.zeros((words, people, 5), np.uint32)
-    kernels.vote(calls, np.zeros((sites, people), bool) if phased is None else phased, frequency, packed)
+    work, phased = np.empty((4, max(2 * people, 257)), np.uint32), np.zeros((sites, people), bool) if phased is None else phased
+    kernels.vote(calls, phased, frequency, work, np.zeros(2 * people + 4, np.float32), packed)
     haplotypes = np.ascontiguousarray(packed[:, :, :2].reshape(words, -1).T)
     masks = np.ascontiguousarray(packed[:, :, 2:].T)
     masks[0, :, -1] |= np.uint32(~((1 << (sites - 32 * (words - 1))) - 1) & 0xFFFFFFFF)  # padding counts as called
@@ -35,13 +36,14 @@ def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequenc
     distance = np.pad(distance - distance[0], (0, 32 * words - sites), mode="edge").astype(np.float32)
     ways = [(masks, distance), (_mirror(masks), distance[-1] - distance[::-1])]
     luck = (2 * fixed_uniform(2 * 4099) - 1).astype(np.float32)
+    found, scratch = np.empty((2 * people, 4 * words, 2), np.int32), kernels.scratch_for(haplotypes)
     for turn in range(PASSES if people > 1 else 0):
         if turn % 2 == 0 and not len(unsettled):
             break
-        haplotypes = _mirror(haplotypes)  # each pass runs against the last
-        (flags, along), switches = ways[1 - turn % 2], np.zeros(people, np.int64)
-        found = kernels.neighbours(haplotypes, flags[0])
-        haplotypes = kernels.recopy(haplotypes, found, *flags, unsettled, along, ERROR, luck, switches)
+        before = _mirror(haplotypes)  # each pass runs against the last
+        (flags, along), haplotypes, switches = ways[1 - turn % 2], before.copy(), np.zeros(people, np.int64)
+        kernels.neighbours(before, flags[0], work, found)
+        kernels.recopy(before, found, *flags, unsettled, along, ERROR, luck, scratch, haplotypes, switches)
         unsettled = np.flatnonzero(switches) if turn else unsettled
     bits = np.unpackbits(haplotypes.view(np.uint8), axis=1, count=sites, bitorder="little")
     alleles = np.ascontiguousarray(bits.T)

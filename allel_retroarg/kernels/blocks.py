@@ -6,7 +6,7 @@ whose members part at both ends. In the transform's order at any site, blocks ar
 
 import numpy as np
 
-from allel_retroarg.kernels.jit import kernel
+from allel_retroarg.kernels.jit import bare_kernel
 
 # The columns of a block's row, as `sweep` fills them, and those of `enrol`
 ANCHOR, LOW, SIZE, FOUNDER, FIRST, STOP, BORN, OUTER_FIRST, OUTER_SIZE, LEFT_PART, RIGHT_PART, BEHIND = range(12)
@@ -15,7 +15,7 @@ PARENT, START, OWN, OWN_HOMOZYGOTES, HOMOZYGOTES = range(5)
 ONE = np.uint64(1)
 
 
-@kernel
+@bare_kernel
 def sweep(
     alleles: np.ndarray,
     edges: np.ndarray,
@@ -105,7 +105,7 @@ def sweep(
     return anchor, found
 
 
-@kernel
+@bare_kernel
 def enrol(
     rows: np.ndarray, edges: np.ndarray, orders: np.ndarray, work: np.ndarray, forest: np.ndarray, members: np.ndarray
 ) -> int:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from allel_retroarg.kernels.jit import kernel
+from allel_retroarg.kernels.jit import bare_kernel, kernel
 
 MOST_ALLELES = 128  # of one marker, as calls are int8
 
 
-@kernel
+@bare_kernel
 def _precedes(row: np.ndarray, phased: np.ndarray, order: np.ndarray, a: int, b: int) -> bool:
     """Whether allele `a` ranks before the equally common `b` in a marker's row of calls, with phased (people or 0,).
 

@@ -156,22 +156,36 @@ def _lower(symbol: str, context: Any, builder: Any, signature: Any, given: Any) 
     return _apply(builder, symbol, left.dtype, given[0], _spread(context, builder, given[1], right, left))
 
 
+def _reduce(builder: Any, symbol: str, lanes: Lanes, vectors: list[Any]) -> list[Any]:
+    """Each of 1, 2 or 4 vectors as one number. They are halved, so the order of a sum is fixed, and side by side."""
+    count, size = len(vectors), lanes.width
+    while size > 1:
+        size //= 2
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True)) if len(vectors) > 1 else [(vectors[0],) * 2]
+        lows = [start + k for start in range(0, 2 * size * count // len(pairs), 2 * size) for k in range(size)]
+        picks = [ir.VectorType(ir.IntType(32), len(lows))([low + shift for low in lows]) for shift in (0, size)]
+        vectors = [_apply(builder, symbol, lanes.dtype, *(builder.shuffle_vector(*pair, p) for p in picks)) for pair in pairs]
+    return [builder.extract_element(vectors[0], ir.IntType(32)(k)) for k in range(count)]
+
+
 def _reduction(symbol: str) -> Any:
     @intrinsic
     def reduce(_: Any, values: Any) -> Any:
-        def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
-            vector, size = given[0], values.width
-            while size > 1:  # in halves, so that the order of a sum is fixed
-                size //= 2
-                picks = (ir.VectorType(ir.IntType(32), size)(list(range(at, at + size))) for at in (0, size))
-                vector = _apply(
-                    builder, symbol, values.dtype, *(builder.shuffle_vector(vector, vector, p) for p in picks)
-                )
-            return builder.extract_element(vector, ir.IntType(32)(0))
-
-        return values.dtype(values), build
+        return values.dtype(values), lambda _, builder, __, given: _reduce(builder, symbol, values, [given[0]])[0]
 
     return reduce
+
+
+@intrinsic
+def totals(_: Any, vectors: Any) -> Any:
+    """The `total` of each of a tuple of 2 or 4, for little more than the price of one."""
+    result = types.UniTuple(vectors.dtype.dtype, len(vectors))
+
+    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        sums = _reduce(builder, "add", vectors.dtype, cgutils.unpack_tuple(builder, given[0]))
+        return context.make_tuple(builder, result, sums)
+
+    return result(vectors), build
 
 
 def _register(function: Callable[..., Any], symbol: str) -> None:

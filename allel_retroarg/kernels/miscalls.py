@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from allel_retroarg.kernels.jit import kernel
+from allel_retroarg.kernels.jit import bare_kernel
 
 SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
-@kernel
+@bare_kernel
 def mend(
     alleles: np.ndarray,
     cuts: np.ndarray,

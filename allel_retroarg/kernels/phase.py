@@ -8,26 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from allel_retroarg.kernels.jit import kernel
-from allel_retroarg.kernels.lanes import WIDTH, count_bits, full, least, load, store, total, view, where
+from allel_retroarg.kernels.jit import bare_kernel
+from allel_retroarg.kernels.lanes import WIDTH, count_bits, full, least, load, store, total, totals, view, where
 
 FEWEST_CALLS = 22  # of a word's 32
 
 
-@kernel
-def vote(calls: np.ndarray, phased: np.ndarray, frequency: np.ndarray, packed: np.ndarray) -> None:
+@bare_kernel
+def vote(calls: np.ndarray, phased: np.ndarray, frequency: np.ndarray, work: np.ndarray, belief: np.ndarray, packed: np.ndarray) -> None:
     """A first guess: at each site, haplotypes take after those that share the longest stretch behind them.
 
     `calls` is int8 (sites, people, 2) and `phased` bool (sites, people). `packed`, uint32 (words, people, 5) and all 0,
     receives the two haplotypes and three masks: the called sites, the heterozygous ones, and those of given phase.
+    `work` is uint32 (4, haplotypes). `belief`, float32 and 0, goes by rank, with two blanks at each end; +1 is allele 1.
     """
     sites, people, _ = calls.shape
     count = 2 * people
-    order, rank, ones = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.uint32)
+    order, rank, ones, unsure = work[0], work[1], work[2], work[3]
     for h in range(count):
         order[h], rank[h] = h, h + 2
-    belief = np.zeros(count + 4, np.float32)  # by rank, with two blanks at each end; +1 is allele 1
-    unsure = np.empty(people, np.uint32)
     for k in range(sites):
         word, shift = k >> 5, k & 31
         open_calls = 0
@@ -68,29 +67,29 @@ def vote(calls: np.ndarray, phased: np.ndarray, frequency: np.ndarray, packed: n
             rank[order[i]] = i + 2
 
 
-@kernel
-def neighbours(haplotypes: np.ndarray, called: np.ndarray) -> np.ndarray:
+@bare_kernel
+def neighbours(haplotypes: np.ndarray, called: np.ndarray, work: np.ndarray, found: np.ndarray) -> None:
     """At every eighth site, the nearest other person's haplotype on either side in the positional Burrows-Wheeler
-    transform (Durbin 2014), or -1: int32 (haplotypes, stops, 2).
+    transform (Durbin 2014), or -1, in `found`: int32 (haplotypes, stops, 2).
 
     Those who lack many calls there are passed over: copying one another would make a false haplotype of them.
+    `work` is uint32 (4, haplotypes or 257 if that is more).
     """
     count, stops = len(haplotypes), 4 * haplotypes.shape[1]
-    found = np.empty((count, stops, 2), np.int32)
-    keys = np.empty(count, np.uint8)
-    starts = np.empty(257, np.uint32)
-    order, previous = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    order, previous, keys, starts = work[0], work[1], work[2], work[3]
     for h in range(count):
         order[h] = h
     for stop in range(stops):  # one pass of a radix sort takes the transform through eight sites
-        starts[:] = 0
+        for byte in range(257):
+            starts[byte] = 0
         for h in range(count):
             keys[h] = haplotypes[h, stop >> 2] >> (8 * (stop & 3)) & 255
             starts[keys[h] + 1] += 1
         for byte in range(256):
             starts[byte + 1] += starts[byte]
         order, previous = previous, order
-        for moved in previous:
+        for i in range(count):
+            moved = previous[i]
             order[starts[keys[moved]]] = moved
             starts[keys[moved]] += 1
         for side in range(2):
@@ -103,10 +102,9 @@ def neighbours(haplotypes: np.ndarray, called: np.ndarray) -> np.ndarray:
                 word = called[here >> 1, stop >> 2]
                 if count_bits(word) >= FEWEST_CALLS and count_bits(word >> (8 * (stop & 3)) & 255) >= 5:
                     latest, earlier = here, earlier if same else latest
-    return found
 
 
-@kernel
+@bare_kernel
 def _mosaics(
     haplotypes: np.ndarray, found: np.ndarray, v: int, slot_of: np.ndarray, work: np.ndarray, panel: np.ndarray
 ) -> None:
@@ -139,7 +137,15 @@ def _mosaics(
             panel[word, slot] = haplotypes[holder[slot], word]
 
 
-@kernel
+def scratch_for(haplotypes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The `scratch` of `recopy`."""
+    count, words = haplotypes.shape
+    slots = np.zeros(count, np.uint8), np.empty((words, WIDTH), np.uint32), np.empty((3, WIDTH), np.uint32)
+    steps = *np.empty((2, 32 * words + 1), np.int64), np.zeros(32 * words + 1, np.float32)
+    return *slots, *steps, *np.empty((2, 32 * words, WIDTH), np.float32)
+
+
+@bare_kernel
 def recopy(
     haplotypes: np.ndarray,
     found: np.ndarray,
@@ -150,24 +156,19 @@ def recopy(
     distance: np.ndarray,
     error: np.float32,
     luck: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
+    result: np.ndarray,
     switches: np.ndarray,
-) -> np.ndarray:
+) -> None:
     """One pass over `people`: settle each heterozygote in turn, and each missing call, by the copying model.
 
     The evidence is the two haplotypes as settled so far, and the homozygous calls ahead. Heterozygotes ahead are left
     out, since trusting their last phase preserves its errors. A step runs from one heterozygote to the next. `distance`
     is float32 (sites,), the expected changes of copied haplotype since the first site. Missing alleles are
     drawn, by `luck` (uniform on -1 to 1), since the likeliest would make people with missing calls look alike.
-    Returns the new haplotypes, and adds to each person's count of `switches`.
+    `result` begins as a copy of the haplotypes and receives the new ones, and `switches` counts each person's changes.
     """
-    sites, words = len(distance), haplotypes.shape[1]
-    result = haplotypes.copy()
-    slot_of = np.zeros(len(haplotypes), np.uint8)
-    panel, work = np.empty((words, WIDTH), np.uint32), np.empty((3, WIDTH), np.uint32)
-    start = np.empty(sites + 1, np.int64)
-    masks = np.empty(sites, np.int64)
-    jump = np.zeros(sites + 1, np.float32)
-    ahead = np.empty((sites, WIDTH), np.float32)
+    sites, (slot_of, panel, work, start, masks, jump, ahead, fits) = len(distance), scratch
     one, zero, even = np.float32(1), np.float32(0), np.float32(1 / WIDTH)
     drawn = 0
     for v in people:
@@ -186,7 +187,9 @@ def recopy(
             differs = (load(panel, (word, 0)) ^ haplotypes[2 * v, word]) & (
                 masks[t] & called[v, word] & ~mixed[v, word]
             )
-            state = state * where(differs == 0, one, error)
+            fit = where(differs == 0, one, error)
+            state = state * fit
+            store(fits, (t, 0), fit)
             store(ahead, (t, 0), state)
             state = state * ((one - r) / total(state)) + r * even
         jump[steps] = 0
@@ -200,27 +203,27 @@ def recopy(
             with_a = where(((copied ^ a) & place) == 0, one, error)
             with_b = where(((copied ^ b) & place) == 0, one, error)
             likely, other = first * future, second * future
-            crossed = total(likely * with_b) * total(other * with_a) > total(likely * with_a) * total(other * with_b)
-            if crossed and not given[v, word] & place:
+            odds = totals((likely * with_b, other * with_a, likely * with_a, other * with_b))
+            if odds[0] * odds[1] > odds[2] * odds[3] and not given[v, word] & place:
                 a, b, with_a, with_b, flipped = a ^ place, b ^ place, with_b, with_a, ~flipped
                 switches[v] += 1
-            mask = masks[t] & called[v, word]
             first, second = first * with_a, second * with_b
-            blanks = masks[t] & ~mask
+            blanks = masks[t] & ~called[v, word]
             while blanks:
                 blank = blanks & -blanks
                 sign = where((copied & blank) == 0, -one, one)
-                a = (a & ~blank) | (blank * (total(first * future * (sign + luck[drawn])) > zero))
-                b = (b & ~blank) | (blank * (total(second * future * (sign + luck[drawn + 1])) > zero))
+                leans = totals((first * future * (sign + luck[drawn]), second * future * (sign + luck[drawn + 1])))
+                a, b = (a & ~blank) | (blank * (leans[0] > zero)), (b & ~blank) | (blank * (leans[1] > zero))
                 first = first * where(((copied ^ a) & blank) == 0, one, error)
                 second = second * where(((copied ^ b) & blank) == 0, one, error)
-                first, second = first * (one / total(first)), second * (one / total(second))
+                sums = totals((first, second))
+                first, second = first * (one / sums[0]), second * (one / sums[1])
                 drawn = (drawn + 2) % len(luck)
                 blanks ^= blank
             result[2 * v, word] = (result[2 * v, word] & ~masks[t]) | a
             result[2 * v + 1, word] = (result[2 * v + 1, word] & ~masks[t]) | b
-            fit = where(((copied ^ a) & (mask & ~place)) == 0, one, error)
-            first, second, r = first * fit, second * fit, jump[t + 1]
-            first = first * ((one - r) / total(first)) + r * even
-            second = second * ((one - r) / total(second)) + r * even
-    return result
+            fit, r = load(fits, (t, 0)), jump[t + 1]
+            first, second = first * fit, second * fit
+            sums = totals((first, second))
+            first = first * ((one - r) / sums[0]) + r * even
+            second = second * ((one - r) / sums[1]) + r * even

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from allel_retroarg.kernels.jit import kernel
+from allel_retroarg.kernels.jit import bare_kernel
 from allel_retroarg.kernels.lanes import cast, load_wide, store, total, view
 
 SATURATED = 1e28
 START, OWN, OWN_HOMOZYGOTES, CHILDREN, HAS_PARENT, FIRST_ROW, STOP_ROW = range(7)
 
 
-@kernel(fastmath={"contract"})
+@bare_kernel(fastmath={"contract"})
 def add_ratios(
     sets: np.ndarray,
     members: np.ndarray,

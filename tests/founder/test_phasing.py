@@ -18,11 +18,17 @@ def run(calls, pos, phased=None):
     return phase(np.ascontiguousarray(calls), phased, pos / 1e6, frequency).reshape(calls.shape)
 
 
+def neighbours(packed, called):
+    found = np.empty((len(packed), 4 * packed.shape[1], 2), np.int32)
+    kernels.neighbours(packed, called, np.empty((4, len(packed) + 257), np.uint32), found)
+    return found
+
+
 @pytest.mark.parametrize("people", [1, 2, 9, 150])
 def test_neighbours(people):
     alleles = population(np.random.default_rng(people), people, 96)[0].reshape(96, -1).T
     fit = np.random.default_rng(1).random((people, 3)) < 0.8
-    found = kernels.neighbours(naive.pack(alleles), naive.pack(fit.repeat(32, axis=1)))
+    found = neighbours(naive.pack(alleles), naive.pack(fit.repeat(32, axis=1)))
     assert_array_equal(found, naive.neighbours(alleles, fit.repeat(4, axis=1)))
 
 
@@ -37,7 +43,7 @@ def panel_of(packed, found, v):
 def test_a_panel_holds_the_neighbours_where_they_were_found():
     alleles = population(np.random.default_rng(1), 200, 640)[0].reshape(640, -1).T
     packed = naive.pack(alleles)
-    found = kernels.neighbours(packed, naive.pack(np.ones((200, 640), bool)))
+    found = neighbours(packed, naive.pack(np.ones((200, 640), bool)))
     for v in range(0, 200, 40):
         panel, held = panel_of(packed, found, v), []
         for stop, sites in enumerate(np.arange(640).reshape(-1, 8)):
@@ -56,11 +62,10 @@ def test_copying_pass(missing, known):
     given[np.arange(40), mixed.argmax(axis=1)] = True  # the first heterozygote is a toss-up
     masks = [naive.pack(mask) for mask in (called, mixed, given)]
     packed, luck = naive.pack(alleles), rng.uniform(-1, 1, 14).astype(np.float32)
-    found, compared = kernels.neighbours(packed, masks[0]), 0
+    found, compared = neighbours(packed, masks[0]), 0
     for v in range(40):
-        result = kernels.recopy(
-            packed, found, *masks, np.array([v]), distance, np.float32(1e-3), luck, np.zeros(40, int)
-        )
+        result, more = packed.copy(), (np.float32(1e-3), luck, kernels.scratch_for(packed))
+        kernels.recopy(packed, found, *masks, np.array([v]), distance, *more, result, np.zeros(40, int))
         rows = [2 * v, 2 * v + 1]
         model = panel_of(packed, found, v), called[v], given[v], distance.astype(float), 1e-3, itertools.cycle(luck)
         pair, margin = naive.copying_pass(alleles[rows], *model)

@@ -15,7 +15,7 @@ from allel_retroarg.methods.protocol import ChunkBounds
 from allel_retroarg.model.penetrance import Model
 
 # Counts of markers, after thinning by the map.
-GRID_REACH, CORE_REACH, FLANK = 2, 600, 160  # see `landmarks`
+GRID_REACH, CORE_REACH, FLANK = 2, 700, 128  # see `landmarks`
 FEWEST_POSITIONS = 100
 MANY_PEOPLE = 20_000  # with more, cores are half as long
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from allel_retroarg.model.penetrance import MODES, Model
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Prior:
     lowering: float = 0.05
     typed: float = 0.27
     several: float = 0.12
-    generations: float | None = None
     typed_lowering: float = 0.2
+    generations: float | None = None
 
     def largest(self, chromosomes: int) -> int:
         """The most chromosomes in a set."""

@@ -63,9 +63,8 @@ class FounderScorer:
             rest = 1e-300 - np.expm1(-fading[part, None])
             lod = np.log10(np.einsum("pc,cq->pq", shares, ratios[rows]) + rest)  # BLAS rounds by the shape
             with np.errstate(divide="ignore"):
-                lod[:, 0] = np.logaddexp.reduce(np.c_[np.log(shares) + observed[rows], np.log(rest)], axis=1) / np.log(
-                    10
-                )
+                parts = np.c_[np.log(shares) + observed[rows], np.log(rest)]
+            lod[:, 0] = np.logaddexp.reduce(parts, axis=1) / np.log(10)
             yield lod
 
     @cached_property
@@ -139,9 +138,8 @@ def _mean(parts: list[Evidence]) -> tuple[np.ndarray, np.ndarray]:
     mass = np.sum([part.mass for part in parts], axis=0)
     empty, mass = mass == 0, mass + (mass == 0)
     observed = np.logaddexp.reduce([part.observed for part in parts])
-    return (sum(part.sums for part in parts) + empty[:, None]) / mass[:, None], np.where(
-        empty, 0, observed - np.log(mass)
-    )
+    ratios = (sum(part.sums for part in parts) + empty[:, None]) / mass[:, None]
+    return ratios, np.where(empty, 0, observed - np.log(mass))
 
 
 def _product(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
