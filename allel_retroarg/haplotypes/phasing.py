@@ -22,7 +22,10 @@ def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequenc
     sites, people, _ = calls.shape
     words = -(-sites // 32)
     packed = np.zeros((words, people, 5), np.uint32)
-    work, phased = np.empty((4, max(2 * people, 257)), np.uint32), np.zeros((sites, people), bool) if phased is None else phased
+    work, phased = (
+        np.empty((4, max(2 * people, 257)), np.uint32),
+        np.zeros((sites, people), bool) if phased is None else phased,
+    )
     kernels.vote(calls, phased, frequency, work, np.zeros(2 * people + 4, np.float32), packed)
     haplotypes = np.ascontiguousarray(packed[:, :, :2].reshape(words, -1).T)
     masks = np.ascontiguousarray(packed[:, :, 2:].T)

@@ -68,7 +68,7 @@ def sweep(
             here = np.int64(since[i]) if i < count else start
             low, differs, part = i - 1, 0, 1
             while work[0, top] < here:
-                first, low, witness = work[0, top], np.int64(work[1, top]), order[work[2, top]]
+                first, low, witness = work[0, top], work[1, top], order[work[2, top]]
                 differs, size, largest = differs | work[3, top], i - low, max(work[4, top], part)
                 top, part = top - 1, size
                 if size < sizes[0] or size > sizes[1]:

@@ -22,13 +22,15 @@ class _Cache(FunctionCache):
 
 
 class _CollectorPause(event.Listener):
-    """Python's garbage collector would take an eighth of the time to compile. Numba compiles in one thread at a time."""
+    """Python's garbage collector would take an eighth of the time to compile."""
 
     def __init__(self) -> None:
         self._paused: list[bool] = []
 
     def on_start(self, compiling: Any) -> None:
-        self._paused.append(str(compiling.data["dispatcher"].py_func.__module__).startswith("allel_retroarg") and gc.isenabled())
+        self._paused.append(
+            str(compiling.data["dispatcher"].py_func.__module__).startswith("allel_retroarg") and gc.isenabled()
+        )
         if self._paused[-1]:
             gc.disable()
 

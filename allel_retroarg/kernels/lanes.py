@@ -164,7 +164,9 @@ def _reduce(builder: Any, symbol: str, lanes: Lanes, vectors: list[Any]) -> list
         pairs = list(zip(vectors[::2], vectors[1::2], strict=True)) if len(vectors) > 1 else [(vectors[0],) * 2]
         lows = [start + k for start in range(0, 2 * size * count // len(pairs), 2 * size) for k in range(size)]
         picks = [ir.VectorType(ir.IntType(32), len(lows))([low + shift for low in lows]) for shift in (0, size)]
-        vectors = [_apply(builder, symbol, lanes.dtype, *(builder.shuffle_vector(*pair, p) for p in picks)) for pair in pairs]
+        vectors = [
+            _apply(builder, symbol, lanes.dtype, *(builder.shuffle_vector(*pair, p) for p in picks)) for pair in pairs
+        ]
     return [builder.extract_element(vectors[0], ir.IntType(32)(k)) for k in range(count)]
 
 

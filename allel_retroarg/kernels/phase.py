@@ -15,12 +15,19 @@ FEWEST_CALLS = 22  # of a word's 32
 
 
 @bare_kernel
-def vote(calls: np.ndarray, phased: np.ndarray, frequency: np.ndarray, work: np.ndarray, belief: np.ndarray, packed: np.ndarray) -> None:
+def vote(
+    calls: np.ndarray,
+    phased: np.ndarray,
+    frequency: np.ndarray,
+    work: np.ndarray,
+    belief: np.ndarray,
+    packed: np.ndarray,
+) -> None:
     """A first guess: at each site, haplotypes take after those that share the longest stretch behind them.
 
     `calls` is int8 (sites, people, 2) and `phased` bool (sites, people). `packed`, uint32 (words, people, 5) and all 0,
     receives the two haplotypes and three masks: the called sites, the heterozygous ones, and those of given phase.
-    `work` is uint32 (4, haplotypes). `belief`, float32 and 0, goes by rank, with two blanks at each end; +1 is allele 1.
+    `work` is uint32 (4, haplotypes). `belief`, float32 and 0, is by rank, with two blanks at each end; +1 is allele 1.
     """
     sites, people, _ = calls.shape
     count = 2 * people
@@ -140,9 +147,9 @@ def _mosaics(
 def scratch_for(haplotypes: np.ndarray) -> tuple[np.ndarray, ...]:
     """The `scratch` of `recopy`."""
     count, words = haplotypes.shape
-    slots = np.zeros(count, np.uint8), np.empty((words, WIDTH), np.uint32), np.empty((3, WIDTH), np.uint32)
-    steps = *np.empty((2, 32 * words + 1), np.int64), np.zeros(32 * words + 1, np.float32)
-    return *slots, *steps, *np.empty((2, 32 * words, WIDTH), np.float32)
+    slots = np.zeros(count, np.uint8), np.empty((2, words, WIDTH), np.uint32), np.empty((3, WIDTH), np.uint32)
+    steps = *np.empty((2, 2, 32 * words + 1), np.int64), np.zeros((2, 32 * words + 1), np.float32)
+    return *slots, *steps, np.empty((2, 32 * words, WIDTH), np.float32)
 
 
 @bare_kernel
@@ -168,47 +175,51 @@ def recopy(
     drawn, by `luck` (uniform on -1 to 1), since the likeliest would make people with missing calls look alike.
     `result` begins as a copy of the haplotypes and receives the new ones, and `switches` counts each person's changes.
     """
-    sites, (slot_of, panel, work, start, masks, jump, ahead, fits) = len(distance), scratch
+    sites, (slot_of, panels, work, start, masks, jump, ahead) = len(distance), scratch
     one, zero, even = np.float32(1), np.float32(0), np.float32(1 / WIDTH)
-    drawn = 0
-    for v in people:
-        _mosaics(haplotypes, found, v, slot_of, work, panel)
-        steps = 0
-        for k in range(sites):
-            start[steps] = k
-            steps += ((mixed[v, k >> 5] | 0x10001) >> (k & 31)) & 1
-        start[steps] = sites
-        state = full(even)
-        for t in range(steps - 1, -1, -1):
-            word = start[t] >> 5
-            masks[t] = ((1 << (start[t + 1] - start[t])) - 1) << (start[t] & 31)
-            gap = distance[start[t + 1] - 1] - distance[max(start[t] - 1, 0)]
-            jump[t] = r = gap / (one + gap)
-            differs = (load(panel, (word, 0)) ^ haplotypes[2 * v, word]) & (
-                masks[t] & called[v, word] & ~mixed[v, word]
-            )
-            fit = where(differs == 0, one, error)
-            state = state * fit
-            store(fits, (t, 0), fit)
-            store(ahead, (t, 0), state)
-            state = state * ((one - r) / total(state)) + r * even
-        jump[steps] = 0
-        first, second, flipped = full(even), full(even), 0
-        for t in range(steps):
-            word = start[t] >> 5
-            copied, future, place = load(panel, (word, 0)), load(ahead, (t, 0)), mixed[v, word] & 1 << (start[t] & 31)
+    drawn = steps = 0
+    # Each step waits for the last, so person u's backward sweep runs beside the forward one of v, who came before.
+    for turn in range(len(people) + 1 if len(people) else 0):
+        u, v, new, old = people[min(turn, len(people) - 1)], people[turn - 1], turn & 1, ~turn & 1
+        forward, steps = steps, 0
+        if turn < len(people):
+            _mosaics(haplotypes, found, u, slot_of, work, panels[new])
+            for k in range(sites):
+                start[new, np.uint64(steps)] = k
+                steps += ((mixed[u, k >> 5] | 0x10001) >> (k & 31)) & 1
+            start[new, steps], jump[new, steps] = sites, 0
+        state, first, second, flipped = full(even), full(even), full(even), 0
+        for t in range(max(steps, forward)):
+            if t < steps:
+                back = np.uint64(steps - 1 - t)
+                site, stop = start[new, back], start[new, np.uint64(steps - t)]
+                word = np.uint64(site >> 5)
+                masks[new, back] = mask = ((1 << (stop - site)) - 1) << (site & 31)
+                gap = distance[np.uint64(stop - 1)] - distance[np.uint64(max(site - 1, 0))]
+                jump[new, back] = r = gap / (one + gap)
+                differs = (load(panels, (new, word, 0)) ^ haplotypes[2 * u, word]) & (
+                    mask & called[u, word] & ~mixed[u, word]
+                )
+                state = state * where(differs == 0, one, error)
+                store(ahead, (new, back, 0), state)
+                state = state * ((one - r) / total(state)) + r * even
+            if t >= forward:
+                continue
+            word, mask, r = np.uint64(start[old, t] >> 5), masks[old, t], jump[old, t + 1]
+            copied, future, place = load(panels, (old, word, 0)), load(ahead, (old, t, 0)), mixed[v, word] & mask
             # The last pass's phase mostly stands, so the processor can run on while it is checked.
-            a = (haplotypes[2 * v, word] ^ (flipped & place & ~given[v, word])) & masks[t]
-            b = (haplotypes[2 * v + 1, word] ^ (flipped & place & ~given[v, word])) & masks[t]
+            free = place & ~given[v, word]
+            a = (haplotypes[2 * v, word] ^ (flipped & free)) & mask
+            b = (haplotypes[2 * v + 1, word] ^ (flipped & free)) & mask
             with_a = where(((copied ^ a) & place) == 0, one, error)
             with_b = where(((copied ^ b) & place) == 0, one, error)
             likely, other = first * future, second * future
             odds = totals((likely * with_b, other * with_a, likely * with_a, other * with_b))
-            if odds[0] * odds[1] > odds[2] * odds[3] and not given[v, word] & place:
+            if odds[0] * odds[1] > odds[2] * odds[3] and free:
                 a, b, with_a, with_b, flipped = a ^ place, b ^ place, with_b, with_a, ~flipped
                 switches[v] += 1
             first, second = first * with_a, second * with_b
-            blanks = masks[t] & ~called[v, word]
+            blanks = mask & ~called[v, word]
             while blanks:
                 blank = blanks & -blanks
                 sign = where((copied & blank) == 0, -one, one)
@@ -220,9 +231,9 @@ def recopy(
                 first, second = first * (one / sums[0]), second * (one / sums[1])
                 drawn = (drawn + 2) % len(luck)
                 blanks ^= blank
-            result[2 * v, word] = (result[2 * v, word] & ~masks[t]) | a
-            result[2 * v + 1, word] = (result[2 * v + 1, word] & ~masks[t]) | b
-            fit, r = load(fits, (t, 0)), jump[t + 1]
+            result[2 * v, word] = (result[2 * v, word] & ~mask) | a
+            result[2 * v + 1, word] = (result[2 * v + 1, word] & ~mask) | b
+            fit = where(((copied ^ a) & (mask & called[v, word] & ~place)) == 0, one, error)
             first, second = first * fit, second * fit
             sums = totals((first, second))
             first = first * ((one - r) / sums[0]) + r * even

@@ -60,6 +60,7 @@ def with_panel(cohort: Cohort, source: Any, species: Species, request: Request) 
     if source is None:
         return cohort
     markers = cohort.markers
+    calls: Stores | _Array
     if hasattr(source, "shape"):
         array = ArraySource(source)
         if cohort.given is None or array.shape[0] != cohort.given[0] or len(source.shape) != 3 or source.shape[2] != 2:
