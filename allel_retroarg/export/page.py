@@ -149,7 +149,9 @@ def overview_and_page(
         sample=prose.sample(result),
         methods=prose.methods(result, version),
         overview=overview,
-        qq=_picture(plot_qq, result) if (contigs > 1 or has_relatedness(result)) and tested else None,
+        qq=_picture(plot_qq, result)
+        if (contigs > 1 or (result.settings.get("null") or {}).get("share")) and tested
+        else None,
         peaks=result.peaks.head(_MOST["peaks"]).to_dicts(),
         sections=[
             _section(result, peak, genes, peak["peak"] in drawn) | _variants(result, peak["peak"], genes, candidates)
