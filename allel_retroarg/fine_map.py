@@ -8,7 +8,7 @@ import polars as pl
 from allel_retroarg.engine.result import ScanResult
 from allel_retroarg.errors import InputError, listing
 from allel_retroarg.methods.founder.method import FounderScan
-from allel_retroarg.model.contigs import LAST_POSITION, Interval, match_contig, parse_region
+from allel_retroarg.model.contigs import LAST_POSITION, Interval, between, match_contig, parse_region
 from allel_retroarg.model.genotypes import Calls, GenotypeSource
 from allel_retroarg.model.penetrance import Model
 from allel_retroarg.model.study import Study
@@ -57,14 +57,14 @@ def fine_map(
         raise InputError("fine_map takes a Study of one trait, from read_study. For arrays, use scan(g, pos, y).")
     wanted = _interval(region, study.markers["chrom"].unique(maintain_order=True).to_list())
     read = with_flanks(wanted)
-    rows = study.markers.select((pl.col("chrom") == read.chrom) & pl.col("pos").is_between(read.start, read.end))
-    rows = rows.to_series().arg_true()
+    inside = study.markers.select((pl.col("chrom") == read.chrom) & pl.col("pos").is_between(read.start, read.end))
+    rows = inside.to_series().arg_true()
     markers = study.markers[rows]
     pos, cm = markers["pos"].to_numpy(writable=True), markers["cm"].to_numpy(writable=True)
     if not len(pos) or pos[0] > wanted.end or pos[-1] < wanted.start:
         raise InputError(f"The study has no marker in {wanted.chrom}:{wanted.start}-{wanted.end}. Check the region.")
-    at = FounderScan().grid(pos, cm)
-    at = [max(wanted.start, pos[0]), *at[(at >= wanted.start) & (at <= wanted.end)], min(wanted.end, pos[-1])]
+    grid = FounderScan().grid(pos, cm)
+    at = [max(wanted.start, pos[0]), *grid[between(grid, wanted.start, wanted.end)], min(wanted.end, pos[-1])]
     if len(rows) < len(study.markers):
         genotypes = _Rows(study.genotypes, rows[0], len(rows))
         study = replace(study, markers=markers, genotypes=genotypes, genome=study.genome or study, given=None)

@@ -157,7 +157,7 @@ def _result(
     """From one trait's scores to its peaks and tables."""
     scores, samples = Scores.join(scanned.by_plan), null.samples(study.samples)
     fine_pass = (
-        FounderPass(study, options.model and options.model.mode)
+        FounderPass(study, getattr(options.model, "mode", None))
         if options.fine_map and job.method.fine_mapped
         else None
     )

@@ -7,11 +7,14 @@ import numpy as np
 import polars as pl
 from cyvcf2 import VCF, Writer
 
+import allel_retroarg as ra
+
 HERE = Path(__file__).parent
 SEED = 1
 FREQUENCY = (0.03, 0.05)
 CENTRE = (1_500_000, 3_500_000)
 LARGEST_R2 = 0.35  # with any array marker, so that no single marker stands in for the variant
+SEQUENCED = "20:2200000-3600000"
 FLANK = 50_000
 PENETRANCE = np.array([0.2, 0.95, 0.95])
 HEADER = """##fileformat=VCFv4.2
@@ -33,6 +36,20 @@ def choose_variant(haplotypes: np.ndarray, pos: np.ndarray, typed: np.ndarray) -
         return np.unique(carriers, axis=1, return_counts=True)[1].max() / carriers.shape[1]
 
     return int(max(candidates[r2.max(axis=1) < LARGEST_R2], key=sharing))
+
+
+def write_sequence(source: Path) -> None:
+    """The shortlist's own variants around the peak."""
+    study = ra.read_study(HERE / "example.vcf.gz", pheno=HERE / "example.pheno.tsv", map=HERE / "example.map.gz")
+    listed = ra.scan(study, seed=SEED).carriers.filter(peak=1).drop_nulls("sequence_rank")["sample"].to_list()
+    vcf = VCF(source / "eur503.chr20_1-4Mb.vcf.gz", samples=listed)
+    header = HEADER.replace("Omni array sites, ", "") + "\t".join(vcf.samples) + "\n"
+    writer = Writer.from_string(str(HERE / "example.sequence.vcf.gz"), header, mode="wz")
+    for record in vcf(SEQUENCED):
+        if (alleles := np.sort(record.genotype.array()[:, :2])).any():
+            site = ["20", str(record.POS), record.ID or ".", record.REF, ",".join(record.ALT), ".", "PASS", ".", "GT"]
+            writer.write_record(writer.variant_from_string("\t".join([*site, *(f"{a}/{b}" for a, b in alleles)])))
+    writer.close()
 
 
 def main(source: Path) -> None:
@@ -65,6 +82,7 @@ def main(source: Path) -> None:
     header, *lines = gzip.decompress((source / "chr20.b37.gmap.gz").read_bytes()).decode().splitlines(keepends=True)
     inside = [line for line in lines if 950_000 <= int(line.split()[0]) <= 4_050_000]
     (HERE / "example.map.gz").write_bytes(gzip.compress("".join([header, *inside]).encode(), mtime=0))
+    write_sequence(source)
     print(f"{records[hidden].ID} at 20:{pos[hidden]}, frequency {copies[hidden].mean() / 2:.3f}")
     print(f"{typed.sum()} markers, {status.sum()} cases, {(copies[hidden] > 0).sum()} carriers")
 

@@ -22,9 +22,10 @@ SPOTS = 200  # quantiles, among which the estimate is sought
 class Terms:
     """What the data say of the location.
 
-    `edges` are the bp that bound the cells, and `axis` is the middle of each along the genealogies' map. `descendants`
-    and `genealogies` are the log likelihoods by cell. The typed markers that come into question are at `marker_pos`
-    and `marker_axis`, and `marker_excess` is how far the z-score of each exceeds that of the founder's descendants.
+    `edges` are the bp that bound the cells, and `axis` is the middle of each, in recombinations since the founder.
+    `descendants` and `genealogies` are the log likelihoods by cell. The typed markers that come into question are at
+    `marker_pos` and `marker_axis`, and `marker_excess` is how far the z-score of each exceeds that of the founder's
+    descendants.
     """
 
     edges: np.ndarray

@@ -82,7 +82,7 @@ def find_mutation(haplotypes: Haplotypes, genealogies: Genealogies, null: Relabe
     best = star.sharing_chance(flanks.log_ratios(middles[[descendants.argmax()]])[0], frequency)
     markers, excess = _typed(haplotypes, null, best)
     marker_pos = haplotypes.region.pos[markers]
-    axis, marker_axis = (np.interp(at, pos, genealogies.axis) for at in (middles, marker_pos))
+    axis, marker_axis = (np.interp(at, pos, genealogies.axis) * age / 100 for at in (middles, marker_pos))
     terms = Terms(edges, axis, descendants, by_trees, marker_pos, marker_axis, excess)
     location = locate(terms, weights)
 

@@ -77,7 +77,7 @@ class Penetrance:
 def fit_penetrance(copies: np.ndarray, null: Relabellings, modes: Sequence[float] = MODE_PRIOR) -> Penetrance:
     """From the chances (people, 3) that owe nothing to a person's own trait, in the study's order."""
     trait, fits, evidence = _Trait(null, copies @ CODINGS[0]), [], np.full(len(MODES), -np.inf)
-    for mode in np.flatnonzero(modes):
+    for mode in np.flatnonzero(modes).tolist():
         for missed, weight in MISSED if MODES[mode] == "recessive" else ((0.0, 1.0),):
             chances = copies + missed * copies[:, [1]] * np.array([0, -1, 1])
             effects, logs = _profile(trait, chances, mode)

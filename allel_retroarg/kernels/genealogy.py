@@ -76,7 +76,7 @@ def thread(
                     for word in range(WORDS):
                         differ = flanks[h, side, word] ^ flanks[other, side, word]
                         if differ:
-                            length = np.uint64(64 * word) + trailing_zeros(differ)
+                            length = np.uint64(64 * word) + trailing_zeros(differ)  # type: ignore[call-arg]
                             break
                     total += worth[side, length]
                 chosen, best = other if total > best else chosen, max(total, best)

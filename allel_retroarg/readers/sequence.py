@@ -28,8 +28,11 @@ STRUCTURAL_BP = 50
 IMPACTS = ("HIGH", "MODERATE", "LOW", "MODIFIER")
 _NOTES = {"end": pl.Int64} | dict.fromkeys(("filter", "gene", "consequence", "impact"), pl.String)
 # The names of an annotation's parts, in SnpEff's ANN and in VEP's CSQ.
-_PARTS = {"consequence": ("Annotation", "Consequence"), "impact": ("Annotation_Impact", "IMPACT")}
-_PARTS |= {"gene": ("Gene_Name", "SYMBOL", "Gene")}
+_PARTS = {
+    "gene": ("Gene_Name", "SYMBOL", "Gene"),
+    "consequence": ("Annotation", "Consequence"),
+    "impact": ("Annotation_Impact", "IMPACT"),
+}
 
 
 @dataclass(frozen=True)

@@ -166,7 +166,7 @@ def test_mistakes_are_named(tmp_path):
         ranked(tmp_path, peak=7)
     with pytest.raises(ra.InputError, match=r"none of its samples is in the study.*xs000.*s000"):
         ra.candidates(result, strangers(tmp_path))
-    with pytest.raises(ra.InputError, match="x.vcf"):
+    with pytest.raises(ra.InputError, match=r"x\.vcf"):
         ra.candidates(result, write(tmp_path / "x.vcf", ["s001"], [(10**8, ". A G . . GT", ["0/1"])]))
     with pytest.raises(ra.InputError, match="no carriers"):
         ra.candidates(scan(study.unphased, study.pos, np.arange(400) < 200, fine_map=False), tmp_path / "x.vcf")

@@ -17,7 +17,6 @@ from allel_retroarg.errors import InputError, LimitError
 from allel_retroarg.files import PathLike, staged
 from allel_retroarg.model.contigs import LAST_POSITION
 from allel_retroarg.model.genetic_map import GeneticMap
-from allel_retroarg.model.penetrance import MODES
 from allel_retroarg.model.phenotype import TraitKind
 
 FORMAT, FORMAT_VERSION = "allel_retroarg founder", 1
@@ -93,7 +92,7 @@ class Founder:
         found = result.peaks.filter(peak=peak).row(0, named=True)
         return cls(
             **{name: found[name] for name in ("chrom", "pos", "ci_start", "ci_end", "lod", "age", "frequency")},
-            mode=found["mode"] if (found["mode_probability"] or 0) >= SURE_MODE else MODES[0],
+            mode=found["mode"] if (found["mode_probability"] or 0) >= SURE_MODE else "additive",
             direction=DIRECTIONS[found["effect"] < 0],
             trait_kind=result.settings["trait_kind"],
             markers=tuple(map(Marker._make, rows.select(Marker._fields).iter_rows())),
