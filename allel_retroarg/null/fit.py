@@ -19,6 +19,7 @@ from allel_retroarg.null.relatedness import ANCESTRY_CM, FEWEST_PEOPLE, Relatedn
 SURPRISE = 3.3  # the z-score past which the trait follows one of ten components more than the mixed model expects
 DEGREES = {"duplicates": 0.9, "first_degree": 2**-1.5, "second_degree": 0.0}  # the least relationship of each
 FEW_RELATIVES = 0.1  # of the trait's variance in people who have one, and of `Relatedness.beyond`
+BATCH = 0.2  # the correlation of the trait with the burden of minor alleles that shows miscalls
 CREDIBLE = 0.6, 0.9  # heritabilities of liability up to which a polygenic trait is believed fully, and at all
 SURPLUS = 1.0, 2.0  # the same for the z-score of close relatives' surplus likeness
 
@@ -117,11 +118,15 @@ def _allowance(found: Relatedness, null: Relabellings) -> float | None:
 
     Where few people have relatives nothing else can raise it, and any h is allowed. Otherwise the fitted h of the
     liability is, unless it nears 1 or close relatives are more alike than it says: cases who were recruited by family,
-    and traits that follow the home, look just so.
+    and traits that follow the home, look just so. Nothing is allowed if one group has more miscalls.
     """
     if not found.genome_wide:
         return None
-    weights = null.residual**2
+    assert found.sample is not None
+    weights, rarity = null.residual**2, null.project(found.sample.rarity)
+    correlation = abs(rarity @ null.residual) / max(np.sqrt(rarity @ rarity * weights.sum()), 1e-12)
+    if correlation > max(BATCH, 4 / np.sqrt(found.people)):
+        return 1.0
     if max(found.beyond, weights @ (found.closest > 0) / max(weights.sum(), 1e-12)) < FEW_RELATIVES:
         return 1.0 + found.chance
     if not isinstance(null, MixedModel):

@@ -30,7 +30,8 @@ class MarkerSample(Stateless):
 
     A fold is a contig, or a group of short ones, which is left out when it is scanned. `folds` gives each contig's by
     its key, and `edges` the row at which each starts. `halves` marks two parts of the genome that share no LD, as -1
-    and 1. `cm` is the length that the markers span.
+    and 1. `cm` is the length that the markers span. `rarity` (people,) sums each person's minor alleles, weighted as
+    miscalls would add to them.
     """
 
     values: np.ndarray
@@ -38,9 +39,10 @@ class MarkerSample(Stateless):
     edges: np.ndarray
     halves: np.ndarray
     cm: float
+    rarity: np.ndarray
 
     def among(self, people: np.ndarray) -> "MarkerSample":
-        return replace(self, values=self.values.take(people, axis=1))
+        return replace(self, values=self.values.take(people, axis=1), rarity=self.rarity[people])
 
     def rows(self, fold: int) -> np.ndarray:
         return np.arange(*self.edges[fold : fold + 2])
@@ -97,7 +99,7 @@ def sample_markers(markers: pl.DataFrame, genotypes: GenotypeSource, people: int
     pos, cm = markers["pos"].to_numpy(), markers["cm"].to_numpy()
     steps = np.diff(cm + pos / 1e6, prepend=0) * (np.diff(contig, prepend=-1) == 0)
     usable = np.flatnonzero(~markers["sex_linked"].to_numpy())
-    rows, values = _standardised(genotypes, _spread(usable, np.cumsum(steps)[usable], people), people)
+    rows, values, rarity = _standardised(genotypes, _spread(usable, np.cumsum(steps)[usable], people), people)
 
     _, starts, counts = np.unique(contig[rows], return_index=True, return_counts=True)
     length = float(np.sum(cm[rows[starts + counts - 1]] - cm[rows[starts]]))
@@ -106,7 +108,7 @@ def sample_markers(markers: pl.DataFrame, genotypes: GenotypeSource, people: int
         fold = np.unique((starts + counts // 2) * MOST_FOLDS // len(rows), return_inverse=True)[1]
     edges = np.r_[starts[np.diff(fold, prepend=-1) > 0], len(rows)]
     folds = dict(zip(map(contig_key, markers["chrom"].gather(rows[starts])), fold.tolist(), strict=True))
-    return MarkerSample(values, folds, edges, _halves(edges), length)
+    return MarkerSample(values, folds, edges, _halves(edges), length, rarity)
 
 
 def _spread(rows: np.ndarray, along: np.ndarray, people: int) -> np.ndarray:
@@ -121,8 +123,9 @@ def _spread(rows: np.ndarray, along: np.ndarray, people: int) -> np.ndarray:
     return rows[first]
 
 
-def _standardised(genotypes: GenotypeSource, rows: np.ndarray, people: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that are common and well typed, with their values."""
+def _standardised(genotypes: GenotypeSource, rows: np.ndarray, people: int) -> tuple[np.ndarray, ...]:
+    """The rows that are common and well typed, their values, and each person's `rarity`."""
+    rarity = np.zeros(people)
     kept, parts = [rows[:0]], [np.empty((0, people), np.int8)]
     apart = (np.diff(rows) * people > ROW_CALLS) | (np.diff(rows // max(BLOCK_CALLS // people, 1)) > 0)
     for run in np.split(rows, np.flatnonzero(apart) + 1) if len(rows) else ():
@@ -143,7 +146,8 @@ def _standardised(genotypes: GenotypeSource, rows: np.ndarray, people: int) -> t
         none, one, two = (levels[:, [k]] * ((copies == k) & called) for k in range(3))
         parts.append(none + one + two)
         kept.append(sites.pos[good])
-    return np.concatenate(kept), np.concatenate(parts)
+        rarity += ((1 - mean) * scale[:, 0]).astype(np.float32) @ parts[-1]
+    return np.concatenate(kept), np.concatenate(parts), rarity
 
 
 def _halves(edges: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ import logging
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msprime
@@ -183,16 +184,16 @@ def write(study: Study, folder: Path) -> None:
     (folder / "study.tsv").write_text("sample\tstatus\n" + rows)
 
 
-def default_scan(study: Study, seed: int) -> tuple[float, int]:
+def default_scan(study: Study, seed: int, permutations: int = PERMUTATIONS) -> tuple[float, int]:
     with tempfile.TemporaryDirectory() as name:
         write(study, folder := Path(name))
         read = allel_retroarg.read_study(folder / "study.bed", pheno=folder / "study.tsv", region="1")
-        result = allel_retroarg.scan(read, permutations=PERMUTATIONS, seed=seed, fine_map=study.locus is not None)
+        result = allel_retroarg.scan(read, permutations=permutations, seed=seed, fine_map=study.locus is not None)
     return result.p_value, result.peaks.sort("lod", descending=True)["pos"][0]
 
 
-def evaluate(name: str, seeds: range, causal: bool) -> dict[str, dict[str, float]]:
-    source, tools = base(), {"retroarg": default_scan, "mixed_model": mixed_model}
+def evaluate(name: str, seeds: range, causal: bool, permutations: int = PERMUTATIONS) -> dict[str, dict[str, float]]:
+    source, tools = base(), {"retroarg": partial(default_scan, permutations=permutations), "mixed_model": mixed_model}
     rows: dict[str, list[tuple[float, float, float]]] = {tool: [] for tool in tools}
     for seed in seeds:
         study = draw_study(seed, name, causal, source)
@@ -214,12 +215,13 @@ def main() -> None:
     parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=SCENARIOS)
     parser.add_argument("--replicates", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=1001)
+    parser.add_argument("--permutations", type=int, default=PERMUTATIONS, help="of the scan")
     parser.add_argument("--causal", action="store_true")
     arguments = parser.parse_args()
     logging.getLogger("allel_retroarg").setLevel(logging.ERROR)
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.replicates)
     for name in arguments.scenarios:
-        for tool, figures in evaluate(name, seeds, arguments.causal).items():
+        for tool, figures in evaluate(name, seeds, arguments.causal, arguments.permutations).items():
             rounded = {key: round(float(value), 2) for key, value in figures.items()}
             print(json.dumps({"scenario": name, "tool": tool, **rounded}), flush=True)
 

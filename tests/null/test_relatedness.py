@@ -100,3 +100,10 @@ def test_sketches_find_the_pairs_that_the_matrix_does(monkeypatch):
     found = relatedness_of(study)
     first_degree = [{*map(tuple, each.pairs[each.relationships > 0.36].tolist())} for each in (found, expected)]
     assert len(first_degree[1]) > 550 and len(first_degree[0] ^ first_degree[1]) < 10
+
+
+def test_miscalls_in_one_group_are_not_taken_for_many_genes():
+    people, y = genome(8, families=300, siblings=1, markers=400), np.arange(300) < 100
+    assert fit_null(people.study(y), 0, 1).allowance > 1.05
+    people.g[:, y] ^= np.random.default_rng(8).random(people.g[:, y].shape) < 0.02
+    assert fit_null(people.study(y), 0, 1).allowance == 1
