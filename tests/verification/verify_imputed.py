@@ -34,7 +34,7 @@ def impute(folder, rng):
     panel, study = np.split(9 + rng.permutation(503), [PANEL])
     for name, columns, chosen, mark in (("panel", panel, typed | ~lacking, "|"), ("typed", study, typed, "/")):
         kept = [header, *(row for row, wanted in zip(rows, chosen, strict=True) if wanted)]
-        lines = ["\t".join([*row[:9], *(row[k].replace("|", mark) for k in columns)]) for row in kept]
+        lines = ["\t".join([*row[:9], *(row[k].replace("/", "|").replace("|", mark) for k in columns)]) for row in kept]
         meta = '##fileformat=VCFv4.2\n##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'
         write(folder / f"{name}.vcf", meta + "\n".join(lines) + "\n")
     write(folder / "map", "".join(f"20 . {cm} {int(bp)}\n" for bp, _, cm in np.loadtxt(MAP, skiprows=1)))
