@@ -14,6 +14,9 @@ def caution(settings: Mapping[str, Any]) -> str | None:
     account = settings.get("null")
     if account is None:
         return None
+    if account.get("determined"):
+        cause = "Ancestry" if account["components_adjusted"] else "What is held fixed"
+        return f"{cause} determines the trait, so no two samples can be compared, and no locus can be found."
     return {
         "off": "Kinship was turned off, so the p-values hold only if the samples are unrelated and of one ancestry.",
         "too short": "The input is too short to judge relatedness or ancestry, so the p-values hold only if the "

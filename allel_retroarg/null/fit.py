@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from allel_retroarg.errors import InputError
 from allel_retroarg.model.cohort import Cohort
 from allel_retroarg.model.study import Study
 from allel_retroarg.null.condition import conditioned
 from allel_retroarg.null.covariates import has_room
-from allel_retroarg.null.kinship import sample_markers
+from allel_retroarg.null.kinship import sample_markers, span_cm
 from allel_retroarg.null.mixed import MixedModel, estimate_share, on_liability_scale
 from allel_retroarg.null.protocol import Relabellings
 from allel_retroarg.null.relabellings import relabellings
@@ -60,8 +61,7 @@ def relatedness_of(cohort: Cohort) -> Relatedness | None:
     if cohort.kinship is False:
         return None
     genome, people = cohort.genome or cohort, len(cohort.samples)
-    length = genome.markers.group_by("chrom").agg(pl.col("cm").max() - pl.col("cm").min())["cm"].sum()
-    enough = people >= FEWEST_PEOPLE and length >= ANCESTRY_CM
+    enough = people >= FEWEST_PEOPLE and span_cm(genome.markers) >= ANCESTRY_CM
     sample = sample_markers(genome.markers, genome.genotypes, people) if enough else None
     return find_relatedness(sample, people, cohort.kinship if isinstance(cohort.kinship, np.ndarray) else None)
 
@@ -88,9 +88,16 @@ def fit_null(
     if whole := found.dense and (found.genome_wide or found.given is not None):
         null = mixed(null)
         axes = axes[:, np.abs(null.residual @ axes) > SURPRISE * np.sqrt(null.variance(axes)) + 1e-9]
+    covariates = axes if phenotype.covariates is None else np.column_stack([phenotype.covariates, axes])
+    given = np.zeros(len(axes), np.intp) if phenotype.strata is None else phenotype.strata
+    if not has_room(given, covariates.shape[1]):  # matched sets compare like with like as it is
+        axes = axes[:, :0]
     if axes.shape[1]:
-        covariates = axes if phenotype.covariates is None else np.column_stack([phenotype.covariates, axes])
-        null = _adjusted(null, covariates, study, condition)
+        try:
+            adjusted = relabellings(replace(phenotype, covariates=covariates), count, seed)
+        except InputError:  # the components determine the trait
+            adjusted = plain.within(plain.scores)
+        null = conditioned(replace(adjusted, phenotype=phenotype), study, condition)[0]
     if not whole or axes.shape[1]:
         null = mixed(null)
     return Null(
@@ -101,16 +108,6 @@ def fit_null(
         None if null is plain else plain,
         _account(found, null, axes.T),
     )
-
-
-def _adjusted(null: Relabellings, covariates: np.ndarray, study: Study, condition: Any) -> Relabellings:
-    """Shuffles within bands of these covariates. Matched sets have no room for bands, and compare like with like."""
-    phenotype = null.phenotype
-    given = np.zeros(len(covariates), np.intp) if phenotype.strata is None else phenotype.strata
-    if has_room(given, covariates.shape[1]):
-        phenotype = replace(phenotype, covariates=covariates)
-    plain = replace(relabellings(phenotype, null.count, null.seed), phenotype=null.phenotype)
-    return conditioned(plain, study, condition)[0]
 
 
 def _allowance(found: Relatedness, null: Relabellings) -> float | None:
@@ -158,6 +155,7 @@ def _account(found: Relatedness | None, null: Relabellings, adjusted: Any) -> di
         "families": int(found.families.max()) if found and pairs else None,
         "components": found.real if found else 0,
         "components_adjusted": len(adjusted),
+        "determined": not null.residual.any(),
         "blocks": 0,
         "factor": 1.0,
         "share": null.share if isinstance(null, MixedModel) else 0.0,

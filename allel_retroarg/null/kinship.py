@@ -15,6 +15,7 @@ MOST_MARKERS, MOST_CALLS = 2**14, 2**29
 RAREST = 0.02  # a rarer allele gives its few carriers too much weight
 UNIT = 16  # a standard deviation of a marker's genotypes, in the int8 that holds them
 MOST_FOLDS = 40  # more contigs than this are left out in groups
+CONTIG_CM = 1.0  # what one more contig is worth, however short
 BLOCK_CALLS = 2**21
 ROW_CALLS = 2**17  # decoding this many calls takes about as long as a read of its own
 COMPONENTS = 10
@@ -97,18 +98,23 @@ def sample_markers(markers: pl.DataFrame, genotypes: GenotypeSource, people: int
     """Common autosomal markers, as evenly spread along the map as they allow."""
     contig = markers["chrom"].rle_id().to_numpy().astype(np.int64)
     pos, cm = markers["pos"].to_numpy(), markers["cm"].to_numpy()
-    steps = np.diff(cm + pos / 1e6, prepend=0) * (np.diff(contig, prepend=-1) == 0)
+    steps = np.where(np.diff(contig, prepend=-1), CONTIG_CM, np.diff(cm + pos / 1e6, prepend=0))
     usable = np.flatnonzero(~markers["sex_linked"].to_numpy())
     rows, values, rarity = _standardised(genotypes, _spread(usable, np.cumsum(steps)[usable], people), people)
 
     _, starts, counts = np.unique(contig[rows], return_index=True, return_counts=True)
-    length = float(np.sum(cm[rows[starts + counts - 1]] - cm[rows[starts]]))
     fold = np.arange(len(starts))
     if len(starts) > MOST_FOLDS:
         fold = np.unique((starts + counts // 2) * MOST_FOLDS // len(rows), return_inverse=True)[1]
     edges = np.r_[starts[np.diff(fold, prepend=-1) > 0], len(rows)]
     folds = dict(zip(map(contig_key, markers["chrom"].gather(rows[starts])), fold.tolist(), strict=True))
-    return MarkerSample(values, folds, edges, _halves(edges), length, rarity)
+    return MarkerSample(values, folds, edges, _halves(edges), span_cm(markers[rows]), rarity)
+
+
+def span_cm(markers: pl.DataFrame) -> float:
+    """How much of the genome some markers cover."""
+    spans = markers.group_by("chrom", maintain_order=True).agg(pl.col("cm").max() - pl.col("cm").min())["cm"]
+    return float(spans.to_numpy().sum()) + CONTIG_CM * max(len(spans) - 1, 0)
 
 
 def _spread(rows: np.ndarray, along: np.ndarray, people: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from allel_retroarg.null.kinship import UNIT, MarkerSample, fixed_signs, leading_components, shared_structure
 from allel_retroarg.null.protocol import Stateless, lazy
 
-FEWEST_PEOPLE, FEWEST_MARKERS = 30, 200
+FEWEST_PEOPLE, FEWEST_MARKERS = 8, 200
 ANCESTRY_CM = 20.0  # over less, the two ends of a chromosome share haplotypes
 GENOME_CM, GENOME_FOLDS = 300.0, 3  # enough to leave a chromosome out, and to serve as a yardstick
 MOST_DENSE = 5000  # people in one relationship matrix; more are divided into families

@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 import allel_retroarg as ra
 from allel_retroarg.cli.main import run
 from allel_retroarg.null.account import caution
+from allel_retroarg.null.fit import fit_null
 from tests.engine.studies import METHODS, Arrays, assert_identical, write_files
 from tests.null.genomes import genome
 from tests.support import ROOT
@@ -113,3 +114,15 @@ def test_a_locus_in_a_breed_casts_no_second_peak():
     study = ra.read_study(ROOT / "data/breed.vcf.gz", pheno=ROOT / "data/breed.pheno.tsv", cm_per_mb=1)
     (peak,) = ra.scan(study, seed=1).peaks.to_dicts()
     assert peak["chrom"] == "1" and peak["ci_start"] < 51_452_308 < peak["ci_end"] and peak["p_without_family"] < 0.05
+
+
+def test_a_trait_that_is_ancestry_has_no_peak():
+    people = genome(3, families=100, siblings=1, contigs=1, markers=400, populations=2)
+    result = people.scan(people.population, fine_map=True)
+    assert result.p_value == 1 and "Ancestry determines the trait" in repr(result)
+
+
+def test_scaffolds_of_one_marker_make_a_genome():
+    scaffolds = replace(SIBS, chrom=np.arange(len(SIBS.pos)).astype(str))
+    account = fit_null(scaffolds.study(AFFECTED), 0, 1).account
+    assert account["basis"] == "genome" and account["share"] > 0.5

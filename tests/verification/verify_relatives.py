@@ -14,7 +14,18 @@ import numpy as np
 
 from tests.null.genomes import genome
 
-NAMES = ("quantitative", "ordinal", "covariates", "x", "inbred", "duplicates", "conditioned", "one_chromosome", "clod")
+NAMES = (
+    "quantitative",
+    "ordinal",
+    "covariates",
+    "x",
+    "inbred",
+    "duplicates",
+    "conditioned",
+    "one_chromosome",
+    "clod",
+    "few",
+)
 HIGHEST_RATE = 0.08
 
 
@@ -24,6 +35,9 @@ def draw(name, seed):
     if name == "one_chromosome":  # two hidden populations of unrelated people
         people = genome(rng, families=240, siblings=1, contigs=1, markers=600, populations=2)
         return people, rng.random(240) < 0.25 + 0.5 * people.population, {}
+    if name == "few":  # 24 samples, of whom three in each of three sibships are affected
+        people = genome(rng, families=6, contigs=8, markers=100)
+        return people, (people.family < 3) & (np.arange(24) % 4 > 0), {}
     people = genome(rng, families=60, contigs=8, markers=100)
     liability, options = people.heritable(rng), {}
     if name == "quantitative":
