@@ -32,6 +32,7 @@ MASS = 0.95
 FLANK_BP, FLANK_WIDTHS = 500_000, 1.5  # searched beyond the interval: whichever is more
 LEAST_SCALE_BP = 5000
 MISCALLED = {"snv": 0.01, "indel": 0.03, "structural": 0.1}  # the chance that a call is wrong, whatever its reads say
+DOUBT = 0.03  # the same for a person's copies by the fine pass, however sure it is
 FILTERED = 0.2  # the prior of a record that failed FILTER, against one that passed
 IN_THE_REFERENCE = 0.05  # the prior that the mutation is the reference's allele
 AGREEMENT = 0.5  # how often another variant nearby has the mutation's copies in a person, but for chance
@@ -160,8 +161,7 @@ def _expected_copies(people: pl.DataFrame) -> np.ndarray:
     """(people, 3). A haploid's copy may be called as one or as two, and a call of the fine pass may be wrong."""
     copies = people.select("p0", "p1", "p2").to_numpy(writable=True)
     copies[:, 1:] = np.where(copies[:, 2:] == 0, copies[:, [1]] / 2, copies[:, 1:])
-    doubt = fitted("candidates")["doubt"]
-    return (1 - doubt) * copies + doubt * copies @ _MISTAKES
+    return (1 - DOUBT) * copies + DOUBT * copies @ _MISTAKES
 
 
 def _among_sequenced(variants: Variants, everyone: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, float]:

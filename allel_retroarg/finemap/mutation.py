@@ -23,6 +23,7 @@ from allel_retroarg.null.protocol import Relabellings
 TREE_POWER = 0.25  # trees are weighted by this power of their likelihood, as the luckiest would else stand for all
 AROUND_TOP = np.arange(-12, 13, 3)  # the gaps at which the search starts
 PLACES, ORDERS = 28, 3  # the gaps at which trees are weighed for the location, and the trees at each
+NEAR = 0.7  # where fewer carriers than this would reach a site unbroken, the trees of that gap count for less
 FOLDS = 6
 MOST_MARKERS = 24  # typed markers that come into question as the mutation
 BLOCK = 2**16  # values at a time, so that they stay in the processor's cache
@@ -78,7 +79,8 @@ def find_mutation(haplotypes: Haplotypes, genealogies: Genealogies, null: Relabe
 
     ratios = logit(shares) - logit(frequency)
     focus = np.exp(tempered(descendants, weights) / 2) * (np.diff(edges) + 1)
-    by_trees = _by_genealogies(genealogies, np.searchsorted(pos, middles), focus, ratios) * flanks.nearness(middles)
+    by_trees = _by_genealogies(genealogies, np.searchsorted(pos, middles), focus, ratios)
+    by_trees *= (flanks.nearness(middles) / NEAR).clip(max=1)
     best = star.sharing_chance(flanks.log_ratios(middles[[descendants.argmax()]])[0], frequency)
     markers, excess = _typed(haplotypes, null, best)
     marker_pos = haplotypes.region.pos[markers]

@@ -25,6 +25,7 @@ from allel_retroarg.null.significance import LOD_THRESHOLD, threshold
 
 NEIGHBOURHOOD, RIM = 420, 80  # thinned markers on each side of a top, and up to three times that to reach the cM below
 NEIGHBOURHOOD_CM = 2.0
+MANY_PEOPLE = 20_000  # with more, a neighbourhood stays at its least, for the sake of memory
 MOST_ROUNDS = 5
 DECISIVE = 0.7  # of LOD above the threshold, which chance passes five times more seldom
 MARGIN = 0.1  # the same for a signal beside a stronger one, and DECISIVE more if its top is in that one's interval
@@ -57,7 +58,8 @@ class FounderPass:
             return markers
         reach = np.interp(candidate.pos, pos, cm) + np.array([-1, 1]) * NEIGHBOURHOOD_CM
         start, stop = np.searchsorted(cm[rows], reach)
-        before, after = np.clip([top - start, stop - top], NEIGHBOURHOOD, 3 * NEIGHBOURHOOD)
+        most = NEIGHBOURHOOD * (3 if len(self.study.samples) <= MANY_PEOPLE else 1)
+        before, after = np.clip([top - start, stop - top], NEIGHBOURHOOD, most)
         return markers[rows_between(rows, top - before, top + after, len(pos))]
 
     def task(self, candidate: Candidate) -> Task:

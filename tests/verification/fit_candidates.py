@@ -1,19 +1,16 @@
 """The weights of a candidate variant's evidence, by maximum likelihood of the hidden variants of seeded studies."""
 
 import logging
-from unittest import mock
 
 import numpy as np
 from scipy.optimize import minimize
 
 from allel_retroarg.finemap.candidates import gather
-from allel_retroarg.fitted import fitted
 from tests.verification.fit_finemap import rounded
 from tests.verification.sequenced import mapped
 
 STUDIES = 150  # a third of them with a panel
 ABSENT = 0.1  # the prior that a file lacks the mutation
-DOUBTS = (0.01, 0.03, 0.1)
 
 
 def some_sequenced(number, study):
@@ -24,14 +21,13 @@ def none_sequenced(_, study):
     return (0,) if len(study.strangers) else ()
 
 
-def examples(studies, budgets, doubt):
+def examples(studies, budgets):
     """Each study's evidence under some budgets, with the mutation's row if it is among the variants."""
     found = []
-    with mock.patch.dict(fitted("candidates"), doubt=doubt):
-        for number, study in enumerate(studies):
-            for budget in budgets(number, study):
-                evidence = gather(study.result, peak=1, **study.files(budget))
-                found.append((evidence, study.is_hidden(evidence.table)))
+    for number, study in enumerate(studies):
+        for budget in budgets(number, study):
+            evidence = gather(study.result, peak=1, **study.files(budget))
+            found.append((evidence, study.is_hidden(evidence.table)))
     return found
 
 
@@ -53,14 +49,12 @@ def loss(x, examples):
 def best_weights(examples):
     bounds = [(0, None)] * 4 + [(None, None), (0, None)]
     best = minimize(loss, [1, 1, 2, 2, 0, 0.5], (examples,), method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-4})
-    return best.fun, weights_of(best.x)
+    return weights_of(best.x)
 
 
 def refit(studies):
-    fits = {doubt: best_weights(examples(studies, some_sequenced, doubt)) for doubt in DOUBTS}
-    doubt = min(fits, key=lambda doubt: fits[doubt][0])
-    alone = best_weights(examples(studies, none_sequenced, doubt))[1]
-    return rounded({"doubt": doubt, "sequenced": fits[doubt][1], "panel_alone": alone})
+    kinds = {"sequenced": some_sequenced, "panel_alone": none_sequenced}
+    return rounded({name: best_weights(examples(studies, budgets)) for name, budgets in kinds.items()})
 
 
 def fit():
