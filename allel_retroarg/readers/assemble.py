@@ -19,7 +19,6 @@ from allel_retroarg.qc.relatives import find_relatives
 from allel_retroarg.qc.sex import SexCheck
 from allel_retroarg.qc.species import Species
 from allel_retroarg.qc.tally import Tally, tally
-from allel_retroarg.readers.cost import estimate_cost
 from allel_retroarg.readers.genotypes.load import Loaded
 from allel_retroarg.readers.genotypes.source import StudySource
 from allel_retroarg.readers.map_choice import MapChoice
@@ -87,7 +86,6 @@ class Assembly:
             "x": checked.x,
             "map": map_audit,
             "relatives": find_relatives(loaded.calls, frame, float(length), self.names),
-            "estimate": estimate_cost(inside.height, len(self.names)),
         }
         by_trait = [
             calls | compare_missingness(checked.rates, inside, k, each, warnings) for k, each in enumerate(self.groups)

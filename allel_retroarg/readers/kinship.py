@@ -10,6 +10,7 @@ from allel_retroarg.errors import InputError, counted, listing
 from allel_retroarg.model.audit import KinshipAudit
 from allel_retroarg.model.cohort import Cohort
 from allel_retroarg.readers.assemble import Assembly
+from allel_retroarg.readers.cost import estimate_cost
 from allel_retroarg.readers.genotypes.callset import UnplacedArray
 from allel_retroarg.readers.genotypes.formats import open_genotypes
 from allel_retroarg.readers.genotypes.load import load_files, match_samples
@@ -77,7 +78,7 @@ class Kinship:
         return not (self._files or self._value is False or isinstance(self._value, Cohort))
 
     def attach(self, cohort: Cohort, assembly: Assembly, request: Request) -> Cohort:
-        """The cohort with its kinship or its genome, and their entry in the audit."""
+        """The cohort with its kinship or its genome, and the audit's entries on these and on the cost."""
         value, columns = self._value, [own[self._samples.kept] for own in self._columns]
         entry: KinshipAudit = {"source": "not used" if value is False else "estimated from the genotypes"}
         genome, kinship = cohort.genome, value if isinstance(value, bool | np.ndarray) else True
@@ -91,7 +92,10 @@ class Kinship:
         if kinship is True:
             entry = {"source": f"estimated from {self._name}"} if self._columns else entry
             entry["markers"] = (genome or cohort).markers.height
-        return replace(cohort, genome=genome, kinship=kinship, audit=cohort.audit | {"kinship": entry})
+        own = cohort.markers.height
+        others = 0 if genome is None else genome.markers.height - own * (genome is cohort.genome)
+        audit = cohort.audit | {"kinship": entry, "estimate": estimate_cost(own, len(cohort.samples), others)}
+        return replace(cohort, genome=genome, kinship=kinship, audit=audit)
 
     def _read(self, columns: list[np.ndarray], assembly: Assembly, request: Request) -> Cohort:
         """With the default filters, and the user's map or else the file's own."""
