@@ -132,12 +132,15 @@ def haplotypes_of(region: Sites) -> Haplotypes | None:
     return phase_sites(region, sites, fixed_shuffle(people)) if len(sites) else None
 
 
-def phase_sites(region: Sites, sites: np.ndarray, ties: np.ndarray) -> Haplotypes:
-    """Phase some of a region's sites. People are sorted by their genotypes, and then in the order `ties`."""
+def phase_sites(region: Sites, sites: np.ndarray, ties: np.ndarray, backwards: bool = False) -> Haplotypes:
+    """Phase some of a region's sites. People are sorted by their genotypes, and then in the order `ties`.
+
+    Taking them `backwards` gives another phase that is as good, and differs where the phase is in doubt.
+    """
     sample = region.calls[sites[:: -(-len(sites) // 128)]]
     salts = (fixed_uniform(len(sample)) * 2**50).astype(np.int64)
     keys = np.einsum("k,kv->v", salts, sample[:, :, 0] + sample[:, :, 1]) % 2_147_483_647
-    people = ties[np.argsort(keys[ties], kind="stable")]
+    people = ties[np.argsort(keys[ties], kind="stable")][:: -1 if backwards else 1]
     calls = unpair(pairs(region.calls)[sites].take(people, axis=1))
     known = None if region.phased is None else region.phased[sites].take(people, axis=1)
     given = *_beside_panel(calls, known, region.panel, sites), region.cm[sites], region.frequency[sites]

@@ -3,20 +3,23 @@
 from collections import deque
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
 
-from allel_retroarg.haplotypes.haplotypes import KEPT_CALLS, haplotypes_of, rows_between, thinned_rows
+from allel_retroarg.haplotypes.haplotypes import KEPT_CALLS, haplotypes_of, phase_sites, rows_between, thinned_rows
 from allel_retroarg.haplotypes.landmarks import landmarks
-from allel_retroarg.haplotypes.sites import Sites
-from allel_retroarg.methods.founder.scorer import FounderScorer
+from allel_retroarg.haplotypes.sites import Sites, fixed_shuffle
+from allel_retroarg.methods.founder.scorer import FounderScorer, Phasing
 from allel_retroarg.methods.protocol import ChunkBounds
+from allel_retroarg.model.genotypes import heterozygous
 from allel_retroarg.model.penetrance import Model
 
 # Counts of markers, after thinning by the map.
 GRID_REACH, CORE_REACH, FLANK = 2, 700, 128  # see `landmarks`
 FEWEST_POSITIONS = 100
+FEW_PEOPLE = 600  # with fewer, the phase is more in doubt and costs little, so the LOD is the mean of two
 MANY_PEOPLE = 20_000  # with more, cores are half as long
 
 
@@ -30,8 +33,8 @@ class FounderScan:
     model: Model | None = None
 
     @cached_property
-    def _latest(self) -> deque[FounderScorer]:
-        return deque(maxlen=1)
+    def _latest(self) -> deque[Phasing]:
+        return deque(maxlen=2)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -62,9 +65,14 @@ class FounderScan:
 
     def prepare(self, sites: Sites) -> FounderScorer:
         """Phase the sites. The latest small run's blocks are kept, since a region's fine pass reads it again."""
-        scorer = FounderScorer(haplotypes_of(sites), self.model)
-        for earlier in self._latest.copy():
-            scorer.share_blocks(earlier)
+        if (first := haplotypes_of(sites)) is None:
+            return FounderScorer(())
+        phasings, people = [Phasing(first, self.model)], len(first.people)
+        if people < FEW_PEOPLE and (sites.phased is None or (heterozygous(sites.calls) > sites.phased).any()):
+            phasings.append(Phasing(phase_sites(sites, first.sites, fixed_shuffle(people), backwards=True), self.model))
+        for earlier, phasing in product(self._latest.copy(), phasings):
+            if phasing.haplotypes.alleles is earlier.haplotypes.alleles:
+                phasing.blocks = earlier.blocks
         if sites.calls.size <= KEPT_CALLS:
-            self._latest.append(scorer)
-        return scorer
+            self._latest.extend(phasings)
+        return FounderScorer(tuple(phasings))

@@ -1,7 +1,7 @@
 """The founder scan of one run of sites: the evidence in its cells, and from that the LOD at any position."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,35 +23,37 @@ POSITIONS = 64  # at a time
 FOUNDERS = 6.0  # the mean number of several founders
 
 
+@dataclass(frozen=True)
 class FounderScorer:
-    """Haplotypes, or None where no site is informative, with the sets that every trait shares."""
+    """The mean LOD of some `phasings` of the same sites. There are none if no site is informative."""
 
-    def __init__(self, haplotypes: Haplotypes | None, model: Model | None) -> None:
-        self.model, self._haplotypes = model, haplotypes
-        self._blocks: dict[Prior, Blocks] = {}
-        self._typed: dict[tuple[int, int], list[Sets]] = {}
-
-    @property
-    def haplotypes(self) -> Haplotypes:
-        assert self._haplotypes is not None
-        return self._haplotypes
-
-    def share_blocks(self, other: "FounderScorer") -> None:
-        """Take the other's blocks if it has the very same phase."""
-        if self._haplotypes and other._haplotypes and self.haplotypes.alleles is other.haplotypes.alleles:
-            self._blocks = other._blocks
-
-    def among(self, people: np.ndarray) -> "FounderScorer":
-        return FounderScorer(self._haplotypes and self._haplotypes.among(people), self.model)
-
-    def without(self, marker: int) -> "FounderScorer":
-        return FounderScorer(self._haplotypes and self._haplotypes.without(marker), self.model)
+    phasings: tuple["Phasing", ...]
 
     def scores(self, at: np.ndarray, at_cm: np.ndarray, null: Relabellings) -> Iterator[np.ndarray]:
-        """The conditional LOD of each position; 0 where no marker is informative."""
-        if self._haplotypes is None or not len(at):
+        if not (self.phasings and len(at)):
             yield np.zeros((len(at), null.count + 1))
             return
+        for lods in zip(*(phasing.lods(at, at_cm, null) for phasing in self.phasings), strict=True):
+            yield np.mean(lods, axis=0) if len(lods) > 1 else lods[0]
+
+    def among(self, people: np.ndarray) -> "FounderScorer":
+        return FounderScorer(tuple(Phasing(each.haplotypes.among(people), each.model) for each in self.phasings))
+
+    def without(self, marker: int) -> "FounderScorer":
+        left = ((each.haplotypes.without(marker), each.model) for each in self.phasings)
+        return FounderScorer(tuple(Phasing(haplotypes, model) for haplotypes, model in left if haplotypes))
+
+
+class Phasing:
+    """Haplotypes, with the sets that every trait shares."""
+
+    def __init__(self, haplotypes: Haplotypes, model: Model | None) -> None:
+        self.haplotypes, self.model = haplotypes, model
+        self.blocks: dict[Prior, Blocks] = {}
+        self._typed: dict[tuple[int, int], list[Sets]] = {}
+
+    def lods(self, at: np.ndarray, at_cm: np.ndarray, null: Relabellings) -> Iterator[np.ndarray]:
+        """The conditional LOD, (positions, relabellings + 1), of successive runs of `at`."""
         cm, along = self.haplotypes.cm, np.interp(at, self.haplotypes.pos, self.haplotypes.axis)
         cells = self._near(along)
         ratios, observed = self._evidence(cells, null)
@@ -93,9 +95,9 @@ class FounderScorer:
     def _evidence(self, cells: slice, null: Relabellings) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's mean ratio, (cells, relabellings + 1), and the log of column 0 in full range."""
         prior, trait, count = prior_for(null, self.model), Trait(null, self.haplotypes.people), cells.stop - cells.start
-        if prior not in self._blocks:
-            self._blocks[prior] = Blocks.of(self.haplotypes, prior)
-        blocks, typed_prior = self._blocks[prior], replace(prior, lowering=prior.typed_lowering)
+        if prior not in self.blocks:
+            self.blocks[prior] = Blocks.of(self.haplotypes, prior)
+        blocks, typed_prior = self.blocks[prior], replace(prior, lowering=prior.typed_lowering)
         bias = blocks.bias(trait)
 
         def weighed(sets: Sets, rows: np.ndarray | None, prior: Prior, targets: int) -> Evidence:
