@@ -28,7 +28,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--method", default="founder")
     parser.add_argument("--replicates", type=int, default=50)
-    parser.add_argument("--first-seed", type=int, default=5001)
+    parser.add_argument("--first-seed", type=int, default=2001)
     arguments = parser.parse_args()
 
     def run(seed, pairs, pos, cm, y, covariates=None):
