@@ -39,18 +39,19 @@ def phase(calls: np.ndarray, phased: np.ndarray | None, cm: np.ndarray, frequenc
     distance = np.pad(distance - distance[0], (0, 32 * words - sites), mode="edge").astype(np.float32)
     ways = [(masks, distance), (_mirror(masks), distance[-1] - distance[::-1])]
     luck = (2 * fixed_uniform(2 * 4099) - 1).astype(np.float32)
-    found, scratch = np.empty((2 * people, 4 * words, 2), np.int32), kernels.scratch_for(haplotypes)
+    found, scratch = np.empty((4 * words, 2 * people, 2), np.int32), kernels.scratch_for(haplotypes)
     for turn in range(PASSES if people > 1 else 0):
         if turn % 2 == 0 and not len(unsettled):
             break
         before = _mirror(haplotypes)  # each pass runs against the last
         (flags, along), haplotypes, switches = ways[1 - turn % 2], before.copy(), np.zeros(people, np.int64)
-        kernels.neighbours(before, flags[0], work, found)
+        kernels.neighbours(before.T.copy(), flags[0].T.copy(), work, found)
         kernels.recopy(before, found, *flags, unsettled, along, ERROR, luck, scratch, haplotypes, switches)
         unsettled = np.flatnonzero(switches) if turn else unsettled
-    bits = np.unpackbits(haplotypes.view(np.uint8), axis=1, count=sites, bitorder="little")
-    alleles = np.ascontiguousarray(bits.T)
-    np.copyto(alleles[:, 1::2], alleles[:, ::2], where=calls[:, :, 1] == ABSENT)  # a missing call was drawn twice
+    alleles = haplotypes.view(np.uint8).T.copy()[:, None] >> np.arange(8, dtype=np.uint8)[:, None]
+    alleles = np.bitwise_and(alleles, 1, out=alleles).reshape(-1, 2 * people)[:sites]
+    if calls.min() == ABSENT:  # a haploid's missing call was drawn twice
+        np.copyto(alleles[:, 1::2], alleles[:, ::2], where=calls[:, :, 1] == ABSENT)
     return alleles
 
 

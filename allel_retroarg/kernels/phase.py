@@ -77,12 +77,12 @@ def vote(
 @bare_kernel
 def neighbours(haplotypes: np.ndarray, called: np.ndarray, work: np.ndarray, found: np.ndarray) -> None:
     """At every eighth site, the nearest other person's haplotype on either side in the positional Burrows-Wheeler
-    transform (Durbin 2014), or -1, in `found`: int32 (haplotypes, stops, 2).
+    transform (Durbin 2014), or -1, in `found`: int32 (stops, haplotypes, 2).
 
     Those who lack many calls there are passed over: copying one another would make a false haplotype of them.
-    `work` is uint32 (4, haplotypes or 257 if that is more).
+    Here `haplotypes` and `called` have a row for each word. `work` is uint32 (4, haplotypes or 257 if more).
     """
-    count, stops = len(haplotypes), 4 * haplotypes.shape[1]
+    stops, count = found.shape[:2]
     order, previous, keys, starts = work[0], work[1], work[2], work[3]
     for h in range(count):
         order[h] = h
@@ -90,7 +90,7 @@ def neighbours(haplotypes: np.ndarray, called: np.ndarray, work: np.ndarray, fou
         for byte in range(257):
             starts[byte] = 0
         for h in range(count):
-            keys[h] = haplotypes[h, stop >> 2] >> (8 * (stop & 3)) & 255
+            keys[h] = haplotypes[stop >> 2, h] >> (8 * (stop & 3)) & 255
             starts[keys[h] + 1] += 1
         for byte in range(256):
             starts[byte + 1] += starts[byte]
@@ -105,8 +105,8 @@ def neighbours(haplotypes: np.ndarray, called: np.ndarray, work: np.ndarray, fou
             for i in range(count):
                 here = np.int64(order[count - 1 - i if side else i])
                 same = latest >> 1 == here >> 1
-                found[here, stop, side] = earlier if same else latest
-                word = called[here >> 1, stop >> 2]
+                found[stop, here, side] = earlier if same else latest
+                word = called[stop >> 2, here >> 1]
                 if count_bits(word) >= FEWEST_CALLS and count_bits(word >> (8 * (stop & 3)) & 255) >= 5:
                     latest, earlier = here, earlier if same else latest
 
@@ -116,7 +116,7 @@ def _mosaics(
     haplotypes: np.ndarray, found: np.ndarray, v: int, slot_of: np.ndarray, work: np.ndarray, panel: np.ndarray
 ) -> None:
     """Fill `panel` (words, WIDTH) with person v's neighbours; a new one takes the slot that was longest unused."""
-    stops, words = found.shape[1], haplotypes.shape[1]
+    stops, words = len(found), haplotypes.shape[1]
     holder, since = work[0], work[1]
     slot: Any
     for slot in range(WIDTH):
@@ -125,7 +125,7 @@ def _mosaics(
     seen = numbers - WIDTH  # stop * WIDTH + slot, so that one minimum finds both
     for stop in range(stops):
         for pick in range(4):
-            h = found[2 * v + (pick & 1), stop, pick >> 1]
+            h = found[stop, 2 * v + (pick & 1), pick >> 1]
             if h < 0:
                 continue
             slot = np.int64(slot_of[h])

@@ -70,8 +70,8 @@ def choose_mutations(
                 return sites
 
 
-def draw_study(seed: int, name: str) -> tuple[peers.Study, np.ndarray, np.ndarray]:
-    """The array study, every variant's haplotype pairs, and the mutations' positions."""
+def draw_study(seed: int, name: str, sequenced: bool = True) -> tuple[peers.Study, np.ndarray, np.ndarray]:
+    """The array study, every variant's haplotype pairs if `sequenced` (or else the array's), and the mutations' positions."""
     scenario, rng = SCENARIOS[name], np.random.default_rng([seed, 3, list(SCENARIOS).index(name)])
     trees, frequency, cm = population(seed)
     pos = trees.sites_position.astype(np.int64) + 1
@@ -84,16 +84,20 @@ def draw_study(seed: int, name: str) -> tuple[peers.Study, np.ndarray, np.ndarra
     y = rng.permutation(np.arange(1000) < 500)
     cases, controls = rng.choice(len(odds), (1000, 2), p=odds / odds.sum()), rng.choice(len(odds), (1000, 2))
     chosen, place = np.unique(np.where(y[:, None], cases, controls), return_inverse=True)
-    sequence = np.array([v.genotypes.astype(np.int8) for v in trees.variants(samples=chosen)])[:, place.reshape(-1, 2)]
     typed = np.sort(rng.choice(np.flatnonzero(np.abs(frequency - 0.5) < 0.45), power.MARKERS, replace=False))
-    array = sequence[typed] ^ (rng.random((power.MARKERS, 1000, 2)) < scenario.miscalled)
+    rows = []
+    for site in range(len(pos)) if sequenced else typed:
+        variant.decode(site)
+        rows.append(variant.genotypes[chosen].astype(np.int8))
+    sequence = np.array(rows)[:, place.reshape(-1, 2)]
+    array = (sequence[typed] if sequenced else sequence) ^ (rng.random((power.MARKERS, 1000, 2)) < scenario.miscalled)
     return peers.Study(seed, array, pos[typed], cm[typed], y), sequence, pos[sites]
 
 
 def evaluate(name: str, seeds: range, compare: bool = True) -> dict[str, float]:
     rows = []
     for seed in seeds:
-        study, sequence, loci = draw_study(seed, name)
+        study, sequence, loci = draw_study(seed, name, compare)
         unphased = allel.GenotypeArray(np.sort(study.pairs, axis=2))
         result = allel_retroarg.scan(
             unphased, study.pos, study.y, cm=study.cm, permutations=power.PERMUTATIONS, seed=seed

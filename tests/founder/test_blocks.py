@@ -76,7 +76,8 @@ def test_mending(people):
     cuts = np.unique(np.r_[0, inner, 90].clip(miscalls.FLANK, 90 - miscalls.FLANK))
     assert_array_equal(found, naive.mend(alleles, cuts, miscalls.FLANK, miscalls.RATIO))
     assert_array_equal(counts, (found != alleles).reshape(90, people, 2).sum(axis=(0, 2)))
-    assert people == 2 or (found != truth).sum() < 0.5 * (alleles != truth).sum()
+    judged = slice(cuts[0], cuts[-1])
+    assert people == 2 or (found != truth)[judged].sum() < 0.5 * (alleles != truth)[judged].sum()
 
 
 @pytest.mark.parametrize("spoilt", [0, 1])

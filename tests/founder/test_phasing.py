@@ -19,8 +19,8 @@ def run(calls, pos, phased=None):
 
 
 def neighbours(packed, called):
-    found = np.empty((len(packed), 4 * packed.shape[1], 2), np.int32)
-    kernels.neighbours(packed, called, np.empty((4, len(packed) + 257), np.uint32), found)
+    found = np.empty((4 * packed.shape[1], len(packed), 2), np.int32)
+    kernels.neighbours(packed.T.copy(), called.T.copy(), np.empty((4, len(packed) + 257), np.uint32), found)
     return found
 
 
@@ -29,7 +29,7 @@ def test_neighbours(people):
     alleles = population(np.random.default_rng(people), people, 96)[0].reshape(96, -1).T
     fit = np.random.default_rng(1).random((people, 3)) < 0.8
     found = neighbours(naive.pack(alleles), naive.pack(fit.repeat(32, axis=1)))
-    assert_array_equal(found, naive.neighbours(alleles, fit.repeat(4, axis=1)))
+    assert_array_equal(found.transpose(1, 0, 2), naive.neighbours(alleles, fit.repeat(4, axis=1)))
 
 
 def panel_of(packed, found, v):
@@ -47,7 +47,7 @@ def test_a_panel_holds_the_neighbours_where_they_were_found():
     for v in range(0, 200, 40):
         panel, held = panel_of(packed, found, v), []
         for stop, sites in enumerate(np.arange(640).reshape(-1, 8)):
-            near = found[2 * v : 2 * v + 2, stop].ravel()
+            near = found[stop, 2 * v : 2 * v + 2].ravel()
             held += [(alleles[h, sites] == panel[sites].T).all(axis=1).any() for h in near[near >= 0]]
         assert np.mean(held) > 0.98
 

@@ -48,11 +48,11 @@ def real_power(first, replicates, **design):
 def simulated_power(first, replicates):
     """It fails where the single-marker test is clearly better."""
     passed = True
-    for name in ("weak_rare", "weak_low", "gene", "miscalls", "rare", "low", "common", "typed", "strong", "recessive"):
+    for name in ("weak_rare", "weak_low", "gene", "typed", "common", "rare", "low", "recessive", "strong", "miscalls"):
         found = []
         for seed in range(first, first + replicates):
             if name in harder.SCENARIOS:
-                drawn = harder.draw_study(seed, name)[0]
+                drawn = harder.draw_study(seed, name, sequenced=False)[0]
                 study = designs.Known(drawn.pairs, drawn.pos, drawn.cm, drawn.y, 0, None)
             else:
                 study = designs.Known(*power.draw_study(seed, power.SCENARIOS[name]), None)

@@ -119,7 +119,7 @@ def _pruned(weights: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.ndar
 
     They are rounded so that their sums are exact, in whatever order.
     """
-    weights = np.rint(weights * (2**32 / weights.max(initial=1e-300))) / 2**32
+    weights = np.rint(weights / weights.max(initial=1e-300) * 2**32) / 2**32
     mass, count = (spread_over(first, stop, each, stop.max(initial=0)) for each in (weights, np.ones(len(weights))))
     running = np.r_[0, np.cumsum(count / (mass + 2**-32))]
     return weights * (weights * (running[stop] - running[first]) >= PRUNING * (stop - first))

@@ -20,7 +20,7 @@ from allel_retroarg.model.penetrance import Model
 GRID_REACH, CORE_REACH, FLANK = 2, 700, 128  # see `landmarks`
 FEWEST_POSITIONS = 100
 FEW_PEOPLE = 600  # with fewer, the phase is more in doubt and costs little, so the LOD is the mean of two
-MANY_PEOPLE = 20_000  # with more, cores are half as long
+MANY_PEOPLE, SHORT_REACH = 20_000, 450  # with more, cores are shorter, to save memory
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class FounderScan:
     def spans(self, pos: np.ndarray, cm: np.ndarray, people: int) -> list[ChunkBounds]:
         """Cores between landmarks of the thinned map, each read with a flank on either side."""
         rows = thinned_rows(pos, cm)
-        reach = CORE_REACH // (2 if people > MANY_PEOPLE else 1)
+        reach = SHORT_REACH if people > MANY_PEOPLE else CORE_REACH
         cuts = np.r_[0, np.flatnonzero(landmarks(pos[rows], reach)), len(rows)]
         firsts = [1, *pos[rows[cuts[1:-1]]].tolist()]
         lasts = [*(first - 1 for first in firsts[1:]), np.iinfo(np.int64).max]
