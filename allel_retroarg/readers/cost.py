@@ -6,9 +6,9 @@ import numpy as np
 
 PERMUTATIONS = 1000
 CHUNK_MARKERS = 2400
-YARDSTICK_MARKERS = 15_000  # of the genome, which the null scans beside a region
+YARDSTICK_MARKERS = 12_000  # of the genome, which the null scans beside a region
 # The cost of each of the `terms`.
-SECONDS = (2.2, 3.9e-5, 2e-4, 2.2e-7, 2.6e-7)
+SECONDS = (2.2, 3.9e-5, 1.8e-4, 2.2e-7, 2.6e-7)
 BYTES = (350e6, 1100.0, 5400.0, 0.8, 21.0)
 
 
