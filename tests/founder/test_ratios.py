@@ -151,3 +151,13 @@ def test_relabellings_with_the_same_total_tie_exactly():
     null, copies = relabellings(make_phenotype(np.arange(30) < 12), 500, 1), np.arange(30) % 4 == 0
     logs, totals = score(sets_of([copies]), null, PRIOR)[0], copies.astype(int) @ null.labels
     assert_array_equal(logs[0] == logs[0, 0], totals == totals[0])
+
+
+@pytest.mark.parametrize("stratum", [0, 1])
+def test_strata_of_very_different_risks_keep_the_mean_near_one(stratum):
+    strata, rng = (np.arange(2000) >= 200).astype(int), np.random.default_rng(1)
+    y = np.arange(2000) % np.where(strata, 50, 2) == 0
+    null = relabellings(make_phenotype(y, strata=strata), 4000, 1)
+    copies = rng.binomial(2, 0.1, (5, 2000)) * (strata == stratum)
+    ratios = np.exp(score(sets_of(copies), null, replace(PRIOR, effects=(1.0, 0.0, 0.0), unit=1.5))[0])
+    assert 0.5 < ratios.mean() < 1.1

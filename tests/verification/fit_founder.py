@@ -92,6 +92,7 @@ def example(sites, copies, odds, site, frequency, rng):
         scores=cases[:, 0].astype(np.uint8),
         count=DRAWS - 1,
         spread=None,
+        strata=np.zeros(people, int),
         phenotype=SimpleNamespace(kind="binary"),
     )
     haplotypes, prior = haplotypes_of(sites), prior_for(null, None)

@@ -21,6 +21,7 @@ EXTENT = 12.25  # beyond the largest effect (4 * Prior.steepest) times two copie
 MULTIPLES = np.array([1, 2, 4, -1, -2, -4])  # of the effect θ
 EXACT_FROM = 1e12  # an observed ratio above this is worked out again in full range; no relabelling ties with it
 LEAST_VARIANCE = 0.02  # among relatives, as a share of that among unrelated people
+_MODES_OF_SIDES = np.array([[1, 1, 0], [0, -1, 1]])  # each mode's sum from those of copies and of homozygotes
 NO_TERMS, NO_MOMENTS = np.empty((0, 3, 7), np.float32), np.empty((0, 3))
 
 
@@ -86,6 +87,10 @@ class Trait:
         self.observed -= self.observed.mean()
         count = len(people)
         self.variance = self.observed @ self.observed / max(count - 1, 1)
+        # How far each person's stratum varies more than the whole sample, as a share; None if all are much alike
+        strata = null.strata[people]
+        within = np.bincount(strata, self.observed**2)[strata] / np.bincount(strata)[strata]
+        self.excess = within / within.mean() - 1 if np.ptp(within) > 0.1 * within.mean() else None
         # The difference in residuals that counts as that between a case and a control
         self.scale = max(label_scale(null.scores) * self.observed.std() / max(float(null.scores.std()), 1e-9), 1.0)
         # κ is for independent residuals. Relabellings keep their total fixed, which a stretch of θ makes up for.
@@ -106,12 +111,8 @@ class Trait:
         if not len(sets.kind):
             return sums, np.full(rows, -np.inf)
         forest = _Forest.of(sets)
-        theta, logs, variance = self._terms(sets, prior)
-        slopes = theta[sets.kind]
-        if self.spread is not None:
-            nominal = variance[sets.kind] + 1e-12
-            slopes /= np.sqrt(np.maximum(self.spread[1] * forest.squares(self.spread[0]) / nominal, LEAST_VARIANCE))
-        terms = np.exp(np.pad(logs, ((0, 0), (0, 0), (1, 0)))).astype(np.float32).take(sets.kind, axis=0)
+        slopes, logs, kind = self._effects(forest, prior)
+        terms = np.exp(np.pad(logs, ((0, 0), (0, 0), (1, 0)))).astype(np.float32).take(kind, axis=0)
         terms *= sets.weight.astype(np.float32)[:, None, None]
         terms[:, :, 0] = slopes * (sets.weight[:, None] > 0) / np.log(2)
         for tile, part in zip(self.tiles, sums, strict=True):
@@ -123,7 +124,7 @@ class Trait:
             if bias is not None:  # two copies bring a homozygote twice the bias
                 excess = bias[:, None] * (sets.tallies @ [[0, 0, 0], [1, 1, 0], [2, 0, 2]])[sets.kind]
                 observed -= excess.clip(observed.clip(max=0), observed.clip(min=0))
-            powers = ((slopes * observed)[:, :, None] * MULTIPLES + logs[sets.kind]).reshape(len(slopes), -1)
+            powers = ((slopes * observed)[:, :, None] * MULTIPLES + logs[kind]).reshape(len(slopes), -1)
             top = powers.max(axis=1)
             place, which = ranges(sets.first, sets.stop)
             parts = (top + np.log(np.exp(powers - top[:, None]).sum(axis=1) * sets.weight))[which]
@@ -131,39 +132,64 @@ class Trait:
             np.maximum.at(highest, row, parts)
             return sums, highest + np.log(np.bincount(row, np.exp(parts - highest[row]), rows))
 
-    def _terms(self, sets: Sets, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """By kind and mode: θ for a step of g, or 0 for a mode that is not scored; the log of each multiple's weight
-        less its K; and the variance of T."""
+    def _effects(self, forest: _Forest, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The factor of each set's T, by mode; rows of each multiple's log weight less its K; and each set's row.
+
+        Among relatives T is scaled to the variance that K assumes. So it is for a set in strata that vary more than
+        the whole sample. In those that vary less, as with few cases, it is K that is smaller in proportion.
+        """
+        sets = forest.sets
+        theta, weights, bounds, squares = self._terms(sets, prior)
+        slopes = theta[sets.kind]
+        if self.spread is not None:
+            share = self.spread[1] * forest.squares(self.spread[0]) / (squares[sets.kind] * self.variance + 1e-12)
+            slopes /= np.sqrt(np.maximum(share, LEAST_VARIANCE))
+        elif self.excess is not None:
+            sums, means = _sums(sets, self.excess), forest.means @ _MODES_OF_SIDES
+            excess = sets.steps * (sums + sums[:, 2:] * [2, 0, 0]) - 2 * means * sums
+            share = (1 + excess / (squares[sets.kind] + 1e-9)).clip(min=LEAST_VARIANCE)
+            logs = weights[sets.kind] - bounds[sets.kind] * share.clip(max=1)[:, :, None]
+            return slopes / np.sqrt(share.clip(min=1)), logs, np.arange(len(logs))
+        return slopes, weights - bounds, sets.kind
+
+    def _terms(self, sets: Sets, prior: Prior) -> tuple[np.ndarray, ...]:
+        """By kind and mode: θ for a step of g, or 0 for a mode that is not scored; each multiple's log weight and
+        its K; and Σ (g − mean g)²."""
         tallies, codings = sets.tallies, _codings(sets)
         totals = tallies @ codings.T
         centred = codings - (totals / tallies.sum(axis=1)[:, None])[:, :, None]
-        variance = np.einsum("kl,kml->km", tallies, centred**2) * self.variance
-        theta = np.minimum(prior.unit / np.sqrt(variance + 1e-12), prior.steepest / (self.scale * sets.steps))
+        squares = np.einsum("kl,kml->km", tallies, centred**2)
+        theta = np.minimum(
+            prior.unit / np.sqrt(squares * self.variance + 1e-12), prior.steepest / (self.scale * sets.steps)
+        )
         modes = _merged_modes(prior.modes, totals[:, 1] / sets.steps, totals[:, 2] / sets.steps)
         kind, mode = np.nonzero(modes)
         t = (theta[kind, mode, None] * centred[kind, mode])[:, None] * MULTIPLES[:, None]
         place = t * (DENSITY * self.scale) + EXTENT * DENSITY
         point = place.astype(np.intp)
         curve = self.curve.take(point) + (place - point) * np.diff(self.curve).take(point)
-        logs = np.full((*modes.shape, len(MULTIPLES)), -np.inf)
+        bounds = np.zeros((*modes.shape, len(MULTIPLES)))
+        bounds[kind, mode] = np.einsum("kl,kel->ke", tallies[kind].astype(np.float64), curve * t * t)
         with np.errstate(divide="ignore"):
-            weights = np.log(
-                modes[kind, mode, None] * np.outer([1 - prior.lowering, prior.lowering], prior.effects).ravel()
-            )
-        logs[kind, mode] = weights - np.einsum("kl,kel->ke", tallies[kind].astype(np.float64), curve * t * t)
-        return theta * (modes > 0), logs, variance
+            effects = np.log(np.outer([1 - prior.lowering, prior.lowering], prior.effects).ravel())
+            return theta * (modes > 0), np.log(modes)[:, :, None] + effects, bounds, squares
 
     def observed_sums(self, sets: Sets) -> np.ndarray:
         """(sets, modes): T in column 0."""
-        values = self.observed[sets.members] * (sets.amounts if len(sets.amounts) else 1)
-        ends = np.cumsum(np.column_stack([sets.start, sets.own]), axis=1)
-        own = np.diff(np.r_[0, np.cumsum(values)][ends], axis=1)
-        sums, above = own.copy(), sets.parent
-        while len(own := own[above >= 0]):
-            above = above[above >= 0]
-            sums += np.column_stack([np.bincount(above, side, len(sums)) for side in own.T])
-            above = sets.parent[above]
-        return sums @ [[1, 1, 0], [0, -1, 1]]
+        return _sums(sets, self.observed)
+
+
+def _sums(sets: Sets, by_person: np.ndarray) -> np.ndarray:
+    """(sets, modes): the sum of g times a value of each person."""
+    values = by_person[sets.members] * (sets.amounts if len(sets.amounts) else 1)
+    ends = np.cumsum(np.column_stack([sets.start, sets.own]), axis=1)
+    own = np.diff(np.r_[0, np.cumsum(values)][ends], axis=1)
+    sums, above = own.copy(), sets.parent
+    while len(own := own[above >= 0]):
+        above = above[above >= 0]
+        sums += np.column_stack([np.bincount(above, side, len(sums)) for side in own.T])
+        above = sets.parent[above]
+    return sums @ _MODES_OF_SIDES
 
 
 def _merged_modes(modes: tuple[float, ...], carriers: np.ndarray, homozygotes: np.ndarray) -> np.ndarray:
