@@ -7,7 +7,7 @@ scans of separate contigs hold between them every peak of the whole, and merge w
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -155,7 +155,7 @@ def list_peaks(parts: Sequence[Findings], maxima: np.ndarray, contigs: Sequence[
         )
     ]
     stretches: set[tuple[float, int]] = set()
-    listed = []
+    listed: list[tuple[Any, ...]] = []
     for depth, contig, own_depth, *rest in sorted(rows):
         opens = (depth, contig) not in stretches
         if opens and stretches and (len(stretches) == MOST_STRETCHES or not significant(np.array(-depth), level)):

@@ -94,7 +94,7 @@ def fit_null(
         axes = axes[:, :0]
     if axes.shape[1]:
         try:
-            adjusted = relabellings(replace(phenotype, covariates=covariates), count, seed)
+            adjusted: Relabellings = relabellings(replace(phenotype, covariates=covariates), count, seed)
         except InputError:  # the components determine the trait
             adjusted = plain.within(plain.scores)
         null = conditioned(replace(adjusted, phenotype=phenotype), study, condition)[0]

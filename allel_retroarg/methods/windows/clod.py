@@ -96,7 +96,7 @@ class _Conditional:
                 sides = np.stack([copies[~self.high].mean(axis=0), copies[self.high].mean(axis=0)])
             else:
                 pairs = [(model.disease_frequency, z) for z in OTHER_EFFECTS] if model else PLAUSIBLE
-                p = np.array([self._frequencies(*pair, 1 if haploid else 2) for pair in pairs]).T
+                p = np.array([self._frequencies(share, z, 1 if haploid else 2) for share, z in pairs]).T
                 sides = np.stack([1 - p, p, 0 * p] if haploid else [(1 - p) ** 2, 2 * p * (1 - p), p * p], axis=2)
             self.contrasts[haploid] = sides
         return self.contrasts[haploid]
