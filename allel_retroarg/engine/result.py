@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from allel_retroarg.errors import InputError, counted, listing
+from allel_retroarg.errors import InputError, counted, is_whole, listing
 from allel_retroarg.null import significance
 from allel_retroarg.null.account import null_facts
 
@@ -45,8 +45,9 @@ class ScanResult:
     samples        sample, phenotype, family (from 1, largest first, or null), closest_relative (0.5 for a sibling, 1
                    for a duplicate, 0 for none), and pc1, pc2, ... with variance 1; null or absent if not estimated
     carriers       peak, sample, probability, copies, segment_start, segment_end, p0, p1, p2 (all given the phenotype),
-                   probability_blind and copies_blind (from the genotypes alone), phenotype, recombinant (left, right,
-                   both or null), sequence_rank (null off the shortlist); a row a peak and person, for the founder scan
+                   probability_blind and copies_blind (cross-fitted), phenotype, recombinant (left, right, both or
+                   null), sequence_rank (null off the shortlist), copies_haplotype (given the founder alone); a row a
+                   peak and person, for the founder scan
     founders       peak, chrom, pos, cm, id, allele, other_allele, allele_frequency, confidence, sharing (the share of
                    carrier chromosomes still on the founder there); a row a peak and site, for the founder scan only
     maxima         the highest score of each relabelling, (permutations,); single_marker_maxima likewise, as χ²
@@ -78,8 +79,8 @@ class ScanResult:
         """
         if self.carriers.is_empty():
             raise InputError("This scan has no carriers. They come from the founder scan, with fine mapping.")
-        if peak not in self.peaks["peak"]:
-            raise InputError(f"There is no peak {peak}. The scan's peaks are numbered from 1 to {len(self.peaks)}.")
+        if not is_whole(peak) or peak not in self.peaks["peak"]:
+            raise InputError(f"There is no peak {peak!r}. The scan's peaks are numbered from 1 to {len(self.peaks)}.")
         chrom, pos = self.peaks.filter(peak=peak).select("chrom", "pos").row(0)
         signal = pl.lit(f"peak {peak} at {chrom}:{pos}")
         column = "copies_haplotype" if "copies_haplotype" in self.carriers.columns else "copies_blind"  # of version 0.1

@@ -12,7 +12,7 @@ import numpy as np
 
 from allel_retroarg.finemap.star import expit, logit
 
-MASS = 0.95
+MASS = 0.96  # of the posterior, for a 95% interval: the model cannot know when its founder is the wrong one
 MOST_PIECES = 16  # into which a wide gap is cut
 SHARES = (np.arange(12) + 0.5) / 12
 SPOTS = 200  # quantiles, among which the estimate is sought

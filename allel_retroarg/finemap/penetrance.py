@@ -225,7 +225,7 @@ def effect_columns(effect: np.ndarray, binary: bool) -> Estimates:
     return with_interval("odds_ratio", np.exp(effect) if binary else None) | with_interval("effect", effect)
 
 
-def frequencies(copies: np.ndarray, haploid: np.ndarray, status: np.ndarray | None) -> Estimates:
+def frequencies(copies: np.ndarray, haploid: np.ndarray, status: np.ndarray | None, lod: float) -> Estimates:
     """Among all chromosomes, and among those of the cases and of the controls if there is a `status`."""
     copies = as_counted(copies, haploid)
     doses = copies @ CODINGS[0]
@@ -236,7 +236,8 @@ def frequencies(copies: np.ndarray, haploid: np.ndarray, status: np.ndarray | No
         # To the binomial variance comes that of the calls, which are wrong by whole branches, and so together.
         sampling = 1 / carrying + 1 / (total - carrying)
         calls = (fitted("finemap")["calls_together"] * (doubts[people] ** 2).sum() * sampling) ** 2
-        share, low, high = expit(around(float(logit(carrying / total)), sampling + calls))
+        branch = fitted("finemap")["frequency_spread"] ** 2 / max(lod, 1)  # a weak peak may take the wrong one
+        share, low, high = expit(around(float(logit(carrying / total)), sampling + calls + branch))
         return np.array([share, low * (carrying > 2), 1 if total - carrying < 2 else high])
 
     found = with_interval("frequency", among(np.ones(len(copies), bool)))

@@ -118,7 +118,7 @@ class Signal:
 
         status = self.null.scores[self.haplotypes.people] if binary else None
         counted, modes = as_counted(self.copies, self.haploid), self.penetrance.modes
-        estimates = penetrance.frequencies(self.copies, self.haploid, status)
+        estimates = penetrance.frequencies(self.copies, self.haploid, status, self.lod)
         estimates |= penetrance.effect_columns(self.penetrance.effect(self.margin(level)), binary)
         mode = None if self.haploid.all() else MODES[modes.argmax()]
         estimates |= {"mode": mode, "mode_probability": mode and float(modes.max())}

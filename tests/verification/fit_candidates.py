@@ -5,11 +5,12 @@ import logging
 import numpy as np
 from scipy.optimize import minimize
 
-from allel_retroarg.finemap.candidates import gather
+from allel_retroarg.finemap.candidates import MASS, gather
 from tests.verification.fit_finemap import rounded
 from tests.verification.sequenced import mapped
 
 STUDIES = 150  # a third of them with a panel
+COVERAGE = 0.96
 ABSENT = 0.1  # the prior that a file lacks the mutation
 
 
@@ -52,9 +53,23 @@ def best_weights(examples):
     return weights_of(best.x)
 
 
+def covering(weights, examples):
+    """The weights, scaled down until the credible sets of these examples cover."""
+    for factor in np.arange(1, 0.3, -0.05):
+        scaled = weights | {name: np.multiply(factor, weights[name]) for name in ("terms", "absent_slope")}
+        held = []
+        for evidence, hidden in examples:
+            chances = evidence.probabilities(scaled)[0].sum(axis=1)
+            held += [chances[chances > own].sum() < MASS * chances.sum() for own in chances[hidden]]
+        if np.mean(held) >= COVERAGE:
+            break
+    return scaled
+
+
 def refit(studies):
-    kinds = {"sequenced": some_sequenced, "panel_alone": none_sequenced}
-    return rounded({name: best_weights(examples(studies, budgets)) for name, budgets in kinds.items()})
+    sequenced, alone = examples(studies, some_sequenced), examples(studies, none_sequenced)
+    # The sets of a whole shortlist are the smallest, and the first to miss.
+    return rounded({"sequenced": covering(best_weights(sequenced), sequenced[::2]), "panel_alone": best_weights(alone)})
 
 
 def fit():

@@ -22,7 +22,7 @@ from tests.verification.loci import DESIGNS
 STUDIES = {"rare": 100, "low": 50, "common": 70, "typed": 40, "strong": 20, "recessive": 20, "real": 60, "dated": 30}
 STUDIES |= {"penetrant_recessive": 24, "penetrant_dominant": 24, "sparse": 24, "small": 16, "inbred": 12}
 STUDIES |= {"families": 30, "breed": 30, "litters": 24}
-COVERAGE = 0.955
+COVERAGE = 0.965
 
 
 @dataclass(frozen=True)
@@ -116,15 +116,15 @@ def least_that_covers(name, held):
     return brentq(shortfall, 0, 5, xtol=0.005) if shortfall(0) < 0 else 0.0
 
 
-def fit_calls_together(cases, signals):
+def fit_frequencies(weight, kinds, cases, signals):
     def held():
-        for case, signal in zip(cases, signals, strict=True):
+        for case, signal in (pair for pair in zip(cases, signals, strict=True) if pair[0].name in kinds):
             y = case.truth.y > 0
-            found = penetrance.frequencies(signal.penetrance.copies, np.zeros(len(y), bool), y)
+            found = penetrance.frequencies(signal.penetrance.copies, np.zeros(len(y), bool), y, case.lod)
             for name, group in (("frequency_cases", y), ("frequency_controls", ~y)):
                 yield found[f"{name}_low"] <= case.truth.copies[group].mean() / 2 <= found[f"{name}_high"]
 
-    return least_that_covers("calls_together", held)
+    return least_that_covers(weight, held)
 
 
 def fit_effect_spread(cases, signals):
@@ -175,7 +175,10 @@ def refit(cases, rounds=2):
         for name in ("carriers", "blind"):
             predictors = [signal.mutation.predictors(name == "blind") for signal in signals]
             weights[name] = fit_chances(cases, predictors, weights[name])
-    weights["calls_together"] = fit_calls_together(cases, signals)
+    # The doubt that the calls own to is not enough for a common mutation, whose binomial variance is small.
+    weights["calls_together"] = 1.0
+    weights["frequency_spread"] = fit_frequencies("frequency_spread", ("common", "typed"), cases, signals)
+    weights["calls_together"] = fit_frequencies("calls_together", STUDIES, cases, signals)
     weights["effect_spread"] = fit_effect_spread(cases, signals)
     weights["age_spread"] = fit_age_spread(cases, signals)
     return rounded(weights)

@@ -40,4 +40,4 @@ def associate(founder: Founder, copies: np.ndarray, haploid: np.ndarray, null: R
     mode, binary = 1 if haploid.all() else MODES.index(founder.mode), null.phenotype.kind == "binary"
     fit = penetrance.fit_penetrance(copies, null, np.eye(len(MODES))[mode].tolist())
     numbers = trend_test(founder, copies @ CODINGS[mode], null) | penetrance.effect_columns(fit.effect(), binary)
-    return numbers | penetrance.frequencies(fit.copies, haploid, null.scores if binary else None)
+    return numbers | penetrance.frequencies(fit.copies, haploid, null.scores if binary else None, founder.lod)

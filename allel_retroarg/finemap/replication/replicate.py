@@ -87,7 +87,7 @@ def replicate(
         numbers |= association.associate(founder, copies, haploid, fit.relabellings.on(region.chrom).within(groups))
         settings |= {"permutations": fit.relabellings.count, "null": fit.account}
     else:
-        numbers |= frequencies(copies, haploid, None)
+        numbers |= frequencies(copies, haploid, None, founder.lod)
     summary = pl.DataFrame([row | numbers], schema_overrides=dict.fromkeys(numbers, pl.Float64)).fill_nan(None)
     return Replication(founder, summary, carriers, markers, settings, cohort.audit)
 
