@@ -10,7 +10,7 @@ from tests.verification.fit_finemap import rounded
 from tests.verification.sequenced import mapped
 
 STUDIES = 150  # a third of them with a panel
-COVERAGE = 0.96
+LARGEST_MEDIAN = 7  # variants in the credible set, with the whole shortlist sequenced
 ABSENT = 0.1  # the prior that a file lacks the mutation
 
 
@@ -53,23 +53,28 @@ def best_weights(examples):
     return weights_of(best.x)
 
 
-def covering(weights, examples):
-    """The weights, scaled down until the credible sets of these examples cover."""
-    for factor in np.arange(1, 0.3, -0.05):
-        scaled = weights | {name: np.multiply(factor, weights[name]) for name in ("terms", "absent_slope")}
-        held = []
-        for evidence, hidden in examples:
-            chances = evidence.probabilities(scaled)[0].sum(axis=1)
-            held += [chances[chances > own].sum() < MASS * chances.sum() for own in chances[hidden]]
-        if np.mean(held) >= COVERAGE:
-            break
-    return scaled
+def cautious(weights, examples):
+    """The weights, scaled down while the median credible set stays small.
+
+    The likelihood is nearly flat that way, and at its top a few studies with a wrong founder make the sets miss.
+    """
+
+    def scaled(factor):
+        return weights | {name: np.multiply(factor, weights[name]) for name in ("terms", "absent_slope")}
+
+    def median_size(factor):
+        sums = (
+            np.sort(evidence.probabilities(scaled(factor))[0].sum(axis=1))[::-1].cumsum() for evidence, _ in examples
+        )
+        return np.median([1 + np.searchsorted(below, MASS * below[-1]) for below in sums])
+
+    return scaled(min((f for f in np.arange(1, 0.5, -0.025) if median_size(f) <= LARGEST_MEDIAN), default=1))
 
 
 def refit(studies):
     sequenced, alone = examples(studies, some_sequenced), examples(studies, none_sequenced)
-    # The sets of a whole shortlist are the smallest, and the first to miss.
-    return rounded({"sequenced": covering(best_weights(sequenced), sequenced[::2]), "panel_alone": best_weights(alone)})
+    whole = [example for example, study in zip(sequenced[::2], studies, strict=True) if not len(study.strangers)]
+    return rounded({"sequenced": cautious(best_weights(sequenced), whole), "panel_alone": best_weights(alone)})
 
 
 def fit():

@@ -29,7 +29,7 @@ WITH_PANEL = {"20 and the panel": {}, "5 and the panel": {"budget": 5}, "the pan
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--replicates", type=int, default=100)
-    parser.add_argument("--first-seed", type=int, default=2001)
+    parser.add_argument("--first-seed", type=int, default=3001)
     parser.add_argument("--panel", action="store_true")
     arguments, rows = parser.parse_args(), defaultdict(list)
     logging.getLogger("allel_retroarg").setLevel(logging.ERROR)
