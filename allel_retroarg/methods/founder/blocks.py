@@ -25,8 +25,8 @@ from allel_retroarg.methods.founder.weights import block_weights
 
 PRUNING = 0.6  # blocks with less than this share of the mean weight in their cells are not scored
 CORE, BACKGROUNDS = 5, 32  # sites on each side of a cell's middle, and the classes of their haplotypes
-ROUNDS, OUTLYING = 5, 3.0  # of that fit, and the z-score at which a block counts half
-SUSPECT = 3.0  # the z-score of miscalls against the trait from which they are allowed for, and in full from one more
+ROUNDS, OUTLYING = 5, 3.0  # of the fit of the miscalls' trend, and the z-score at which a block counts half
+SUSPECT = 2.5  # the z-score of miscalls against the trait from which they are allowed for, and in full from one more
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Blocks:
     """`rows` are those of `kernels.blocks` for the mended `alleles`, and `sets` the same with their weights.
 
     `cells` are the sites that open each cell, and then their number. `weights_of_several` are the sets' weights as
-    one of several founders, and `faults` (2, people) counts each person's mended alleles and missing calls.
+    one of several founders, and `mended` counts each person's mended alleles, wrongly imputed ones among them.
     """
 
     alleles: np.ndarray
@@ -42,7 +42,7 @@ class Blocks:
     rows: np.ndarray
     sets: Sets
     weights_of_several: np.ndarray
-    faults: np.ndarray
+    mended: np.ndarray
 
     @classmethod
     def of(cls, haplotypes: Haplotypes, prior: Prior) -> "Blocks":
@@ -59,9 +59,7 @@ class Blocks:
         kept = np.flatnonzero(one + several)
         rows = rows.take(kept, axis=0)
         sets = replace(block_sets(rows, orders), first=first[kept], stop=stop[kept], weight=one[kept])
-        patchy = haplotypes.sites[haplotypes.region.call_rate[haplotypes.sites] < 1]
-        missing = np.add.reduce(haplotypes.region.calls[patchy] < 0, dtype=np.int32)[haplotypes.people, 0]
-        return cls(alleles, cells, rows, sets, several[kept], np.array([mended, missing]))
+        return cls(alleles, cells, rows, sets, several[kept], mended)
 
     def one(self, cells: slice) -> tuple[Sets, np.ndarray]:
         """The sets whose targets are the `cells` that they reach, numbered from the first; and their rows."""
@@ -96,9 +94,9 @@ class Blocks:
         A miscall ends a match, so that group is scarce in long blocks and abounds in short, small ones. That trend
         is fitted over all the blocks of the run, of which a true founder's are few.
         """
-        faults = self.faults - self.faults.mean(axis=1, keepdims=True)
-        z = np.abs(faults @ trait.observed) / np.sqrt((faults**2).sum(axis=1) * trait.variance + 1e-9)
-        if z.max() <= SUSPECT or not len(self.rows):
+        counts = self.mended - self.mended.mean()
+        z = abs(counts @ trait.observed) / np.sqrt(counts @ counts * trait.variance + 1e-9)
+        if z <= SUSPECT or not len(self.rows):
             return None
         root = np.sqrt(self.rows[:, SIZE])
         x, sums = self._trends * root[:, None], trait.observed_sums(self.sets)[:, 0] / root
@@ -106,7 +104,7 @@ class Blocks:
         for _ in range(ROUNDS):  # least squares, reweighted so that blocks far from the trend count for little
             fitted = np.linalg.lstsq(x.T * weights @ x, x.T * weights @ sums)[0]
             weights = 1 / (1 + ((sums - x @ fitted) ** 2 / (OUTLYING**2 * trait.variance)) ** 2)
-        return self._trends @ fitted * min(z.max() - SUSPECT, 1)
+        return self._trends @ fitted * min(z - SUSPECT, 1)
 
     @cached_property
     def _trends(self) -> np.ndarray:

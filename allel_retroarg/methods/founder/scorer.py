@@ -16,6 +16,7 @@ from allel_retroarg.model.penetrance import Model
 from allel_retroarg.null.protocol import Relabellings
 
 WIDTH = 24.0  # standard deviation, along Haplotypes.axis, of the cells that stand for a position
+WIDEST = 0.1  # share of a short run's sites, or its curve would be flat and lean to an end
 TAILS = 3.0
 FADE_CM = 1.0  # evidence falls by a factor e at this distance beyond the outermost site
 HIGHEST_LOG = 600.0  # of a ratio that is safe in a float64
@@ -49,6 +50,7 @@ class Phasing:
 
     def __init__(self, haplotypes: Haplotypes, model: Model | None) -> None:
         self.haplotypes, self.model = haplotypes, model
+        self._width = min(WIDTH, WIDEST * len(haplotypes.sites))
         self.blocks: dict[Prior, Blocks] = {}
         self._typed: dict[tuple[int, int], list[Sets]] = {}
 
@@ -81,13 +83,13 @@ class Phasing:
     def _near(self, along: np.ndarray) -> slice:
         """The cells that bear on some increasing places."""
         ends = along[[0, -1]]
-        reach = np.hypot(np.abs(self._centres[:, None] - ends).min(axis=0), TAILS * WIDTH)
+        reach = np.hypot(np.abs(self._centres[:, None] - ends).min(axis=0), TAILS * self._width)
         first, last = np.searchsorted(self._centres, ends + [-1, 1] * reach)
         return slice(max(first - 1, 0), min(last + 1, len(self._centres)))
 
     def _shares(self, along: np.ndarray, cells: slice) -> np.ndarray:
         """(places, cells): the sets of nearby cells are as good guesses at a place's carriers as its own."""
-        squares = ((along[:, None] - self._centres[cells]) / WIDTH) ** 2
+        squares = ((along[:, None] - self._centres[cells]) / self._width) ** 2
         squares -= squares.min(axis=1, keepdims=True)
         shares = np.exp(-squares / 2) * (squares <= TAILS**2) * np.diff(self._cells)[cells]
         return shares / shares.cumsum(axis=1)[:, -1:]
