@@ -48,7 +48,10 @@ def find_descent(founder: Founder, markers: pl.DataFrame, haplotypes: Haplotypes
     # An allele that few carriers vouched for says little, and one that was not called says nothing.
     emission = 1 + (emission - 1) * (2 * confidence.clip(min=0.5) - 1).astype(np.float32)[:, None] * observed
     log_ratios = Flanks(haplotypes, emission, founder.age).log_ratios(places).mean(axis=0, dtype=np.float64)
-    chance = star.sharing_chance(log_ratios, share)
+    # The chances were fitted where the phenotype chose the founder. Here they may not average more than `share`.
+    for shift in np.arange(0, 4, 0.1):
+        if (chance := star.sharing_chance(log_ratios - shift, share)).mean() <= share:
+            break
 
     ends, possible = np.full((2, len(chance)), founder.pos), np.flatnonzero(chance >= LIKELY / 2)
     descent = Flanks(haplotypes, emission[:, possible].astype(np.float64), founder.age).descent(founder.pos)
