@@ -71,7 +71,7 @@ def choose_mutations(
 
 
 def draw_study(seed: int, name: str, sequenced: bool = True) -> tuple[peers.Study, np.ndarray, np.ndarray]:
-    """The array study, every variant's haplotype pairs if `sequenced` (or else the array's), and the mutations' positions."""
+    """The array study, the haplotype pairs of every variant (or of the array's), and the mutations' positions."""
     scenario, rng = SCENARIOS[name], np.random.default_rng([seed, 3, list(SCENARIOS).index(name)])
     trees, frequency, cm = population(seed)
     pos = trees.sites_position.astype(np.int64) + 1
