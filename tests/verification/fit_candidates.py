@@ -10,7 +10,7 @@ from tests.verification.fit_finemap import rounded
 from tests.verification.sequenced import mapped
 
 STUDIES = 150  # a third of them with a panel
-LARGEST_MEDIAN = 7  # variants in the credible set, with the whole shortlist sequenced
+LARGEST_MEDIAN = 8  # variants in the credible set, with the whole shortlist sequenced
 ABSENT = 0.1  # the prior that a file lacks the mutation
 
 
@@ -68,7 +68,7 @@ def cautious(weights, examples):
         )
         return np.median([1 + np.searchsorted(below, MASS * below[-1]) for below in sums])
 
-    return scaled(min((f for f in np.arange(1, 0.5, -0.025) if median_size(f) <= LARGEST_MEDIAN), default=1))
+    return scaled(min((f for f in np.arange(1, 0.5, -0.05) if median_size(f) <= LARGEST_MEDIAN), default=1))
 
 
 def refit(studies):

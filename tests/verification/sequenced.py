@@ -1,4 +1,4 @@
-"""Studies of real genotypes from the array to the variant: a trait on a hidden variant, and whoever is then sequenced."""
+"""Real genotypes from the array to the variant: a trait on a hidden variant, and whoever is then sequenced."""
 
 from dataclasses import dataclass
 from functools import cache
