@@ -23,7 +23,8 @@ from allel_retroarg.methods.founder.prior import Prior
 from allel_retroarg.methods.founder.ratios import Trait
 from allel_retroarg.methods.founder.weights import block_weights
 
-PRUNING = 0.6  # blocks with less than this share of the mean weight in their cells are not scored
+EVEN = 0.35  # of the weight ignores the blocks' shapes, since real populations differ from those of the fit
+PRUNING = 0.4  # blocks with less than this share of the mean weight in their cells are not scored
 CORE, BACKGROUNDS = 5, 32  # sites on each side of a cell's middle, and the classes of their haplotypes
 ROUNDS, OUTLYING = 5, 3.0  # of the fit of the miscalls' trend, and the z-score at which a block counts half
 SUSPECT = 2.5  # the z-score of miscalls against the trait from which they are allowed for, and in full from one more
@@ -52,10 +53,10 @@ class Blocks:
         cell = np.repeat(np.arange(len(cells) - 1), np.diff(cells))
         first, stop = cell[rows[:, FIRST]], cell[rows[:, STOP] - 1] + 1
         by_shape = block_weights(rows, haplotypes, prior.generations)
-        one, several = (
-            _pruned(by_shape * each.of_size(np.arange(1, count + 1), count)[rows[:, SIZE] - 1], first, stop)
-            for each in (prior, prior.of_several())
-        )
+        sizes, reach = np.arange(1, count + 1), stop - first
+        by_size = [each.of_size(sizes, count)[rows[:, SIZE] - 1] for each in (prior, prior.of_several())]
+        by_shape *= (by_size[0] @ reach) / max(by_size[0] * by_shape @ reach, 1e-300)
+        one, several = (_pruned((EVEN + (1 - EVEN) * by_shape) * each, first, stop) for each in by_size)
         kept = np.flatnonzero(one + several)
         rows = rows.take(kept, axis=0)
         sets = replace(block_sets(rows, orders), first=first[kept], stop=stop[kept], weight=one[kept])
