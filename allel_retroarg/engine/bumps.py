@@ -74,8 +74,10 @@ def locate(segment: ContigPlan, lod: np.ndarray, top: int, rows: slice, gain: fl
     `gain` brings a score that is a mean over subsets of the people to the scale of the whole sample's LOD.
     """
     at = segment.at[rows]
-    # A score speaks for the way to its neighbours, but not far into a gap that is much wider than the usual one.
-    reach = np.minimum(np.diff(at) / 2, GAP_REACH * np.median(np.diff(segment.at)) if len(at) > 1 else 0)
+    # A score speaks for the way to its neighbours, but not far into a gap that is much wider than those around it.
+    gaps = np.diff(segment.at)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, 5, "reflect"), 11) if len(gaps) else np.ones((0, 1))
+    reach = np.minimum(np.diff(at) / 2, GAP_REACH * np.median(around[rows][: len(at) - 1], axis=1))
     starts, ends = at - np.r_[0, reach], at + np.r_[reach, 0]
     heights = np.nan_to_num(lod[rows] - lod[top], nan=0.0) / max(1 / gain, lod[top] / TEMPERED_LOD)
     mass = np.r_[0, np.cumsum(10.0**heights * (ends - starts))].repeat(2)[1:-1]

@@ -21,6 +21,7 @@ COMMON = 0.03
 SUSPECT = 2.5  # the z-score from which a marker is examined
 SHORTFALL = 2.0, 3.0  # standard errors by which the regression and the haplotypes must fall short of ρ z
 SUPPORT = 0.6  # and they must stay under this share of it
+OVERDOMINANT = 1.0  # of z
 WIDTHS = (1, 2, 4, 8, 16, 32)  # sites on each side, of the haplotypes that predict
 RARE, FEWEST_RARE = 0.01, 20  # the sites that measure a group's surplus of miscalls
 SURPLUS = 4.0  # the z-score from which there is one
@@ -48,11 +49,11 @@ def failed_assays(sites: Sites, residual: np.ndarray) -> np.ndarray:
         suspects = np.flatnonzero((z.max(axis=0) > SUSPECT) & sites.reliable[first : first + step])
         if not len(suspects) or len(common) < 3:
             continue
-        copies, mixed, suspects = copies[suspects], z[1, suspects] > z[0, suspects], suspects + first
+        copies, excess, suspects = copies[suspects], z[1, suspects] - z[0, suspects], suspects + first
         predicted = _regressed(sites, suspects, copies, common, reach)
-        for k in np.flatnonzero(_falls_short(copies, predicted, mixed, trait, SHORTFALL[0])):
+        for k in np.flatnonzero(_falls_short(copies, predicted, excess, trait, SHORTFALL[0])):
             predicted = _from_haplotypes(sites, suspects[k], copies[k])
-            if _falls_short(copies[[k]], predicted[None], mixed[[k]], trait, SHORTFALL[1])[0]:
+            if _falls_short(copies[[k]], predicted[None], excess[[k]], trait, SHORTFALL[1])[0]:
                 failed.append(suspects[k])
     return np.unique(sites.marker[failed])
 
@@ -96,13 +97,17 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 
 
 def _falls_short(
-    copies: np.ndarray, predicted: np.ndarray, mixed: np.ndarray, trait: np.ndarray, errors: float
+    copies: np.ndarray, predicted: np.ndarray, excess: np.ndarray, trait: np.ndarray, errors: float
 ) -> np.ndarray:
-    """bool (rows,). In the rows that are `mixed`, it is heterozygosity that follows the trait."""
+    """bool (rows,). `excess` is how much more heterozygosity follows the trait than the copies do.
+
+    No usual mode of inheritance makes that large, so there the marker gets no benefit of the doubt.
+    """
+    mixed, doubt = excess > 0, errors * (excess < OVERDOMINANT)
     own, guess = (_unit(np.where(mixed[:, None], _heterozygosity(rows), rows)) for rows in (copies, predicted))
     z, correlation = own @ trait, np.einsum("ki,ki->k", own, guess).clip(0, 0.999)
     expected, found = correlation * np.abs(z), np.sign(z) * (guess @ trait)
-    return (expected - found > errors * np.sqrt(1 - correlation**2)) & (found < SUPPORT * expected)
+    return (expected - found > doubt * np.sqrt(1 - correlation**2)) & (found < SUPPORT * expected)
 
 
 def _regressed(sites: Sites, suspects: np.ndarray, copies: np.ndarray, common: np.ndarray, reach: int) -> np.ndarray:

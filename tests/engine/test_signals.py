@@ -13,7 +13,7 @@ from tests.engine.studies import METHODS, assert_identical, make_study
 
 defaults = pytest.mark.parametrize("method", ["founder", "clod"])
 LOCI = [("1", 400_000), ("3", 500_000)]
-GENOME = make_study(1, people=300, markers=90, contigs=("1", "2", "3"), loci=LOCI)
+GENOME = make_study(2, people=300, markers=90, contigs=("1", "2", "3"), loci=LOCI)
 
 
 @defaults
@@ -161,6 +161,14 @@ def test_inflation_shows_population_structure_and_its_cure():
     population = np.arange(200) < 100
     y = np.random.default_rng(0).random(200) < np.where(population, 0.75, 0.25)
     mixed = replace(one, g=np.concatenate([one.g, two.g], axis=1), y=y)
-    assert min(mixed.scan().settings["inflation"].values()) > 2
-    np.testing.assert_allclose(list(mixed.scan(strata=population).settings["inflation"].values()), 1, atol=0.3)
-    assert mixed.contig("a").scan().settings["inflation"] is None
+    plain, found = (mixed.scan(kinship=kinship).settings["inflation"] for kinship in (False, True))
+    assert (plain["scan"] or plain["scan_above"]) > 2 and plain["single_marker"] > 2 and found["unadjusted"] > 2
+    for cured in (found, mixed.scan(strata=population, kinship=False).settings["inflation"]):
+        np.testing.assert_allclose([cured["scan"], cured["single_marker"]], 1, atol=0.3)
+    assert mixed.contig("a").scan(kinship=False).settings["inflation"]["single_marker"] > 2
+
+
+def test_an_inflation_past_the_relabellings_is_a_bound():
+    result = make_study(1, people=300, markers=30, loci=[("1", 150_000)], carriers=0.6).scan("founder")
+    inflation = result.settings["inflation"]
+    assert inflation["scan"] is None and inflation["scan_above"] > 10 and "over 15 for the scan" in repr(result)

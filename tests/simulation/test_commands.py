@@ -46,7 +46,7 @@ def test_the_default_scan_finds_a_simulated_locus():
     retroarg("scan s.vcf.gz --pheno s.pheno.tsv --map s.map --permutations 199 --seed 1 --no-figures --out s")
     peak = table("s.peaks.tsv").row(0, named=True)
     assert peak["p_adjusted"] == 0.005
-    assert abs(peak["pos"] - truth("s")["pos"]) < 150_000
+    assert peak["ci_start"] < truth("s")["pos"] < peak["ci_end"] < peak["ci_start"] + 300_000
 
 
 @pytest.mark.parametrize("phased", [False, True])
