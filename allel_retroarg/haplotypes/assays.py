@@ -21,7 +21,7 @@ COMMON = 0.03
 SUSPECT = 2.5  # the z-score from which a marker is examined
 SHORTFALL = 2.0, 3.0  # standard errors by which the regression and the haplotypes must fall short of ρ z
 SUPPORT = 0.6  # and they must stay under this share of it
-OVERDOMINANT = 1.0  # of z
+OVERDOMINANT, CLEAR = 1.0, 4.5  # the excess of heterozygosity's z-score, and that z-score itself
 WIDTHS = (1, 2, 4, 8, 16, 32)  # sites on each side, of the haplotypes that predict
 RARE, FEWEST_RARE = 0.01, 20  # the sites that measure a group's surplus of miscalls
 SURPLUS = 4.0  # the z-score from which there is one
@@ -103,10 +103,11 @@ def _falls_short(
 
     No usual mode of inheritance makes that large, so there the marker gets no benefit of the doubt.
     """
-    mixed, doubt = excess > 0, errors * (excess < OVERDOMINANT)
+    mixed = excess > 0
     own, guess = (_unit(np.where(mixed[:, None], _heterozygosity(rows), rows)) for rows in (copies, predicted))
     z, correlation = own @ trait, np.einsum("ki,ki->k", own, guess).clip(0, 0.999)
     expected, found = correlation * np.abs(z), np.sign(z) * (guess @ trait)
+    doubt = errors * ((excess < OVERDOMINANT) | (np.abs(z) < CLEAR))
     return (expected - found > doubt * np.sqrt(1 - correlation**2)) & (found < SUPPORT * expected)
 
 
