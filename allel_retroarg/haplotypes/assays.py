@@ -12,7 +12,7 @@ A marker also fails if that could make up much of its association.
 import numpy as np
 
 from allel_retroarg.haplotypes.haplotypes import haplotypes_of
-from allel_retroarg.haplotypes.sites import Sites
+from allel_retroarg.haplotypes.sites import Sites, copies_of
 
 FEWEST_PEOPLE = 50
 MARGIN = 64  # markers on each side that judge a marker
@@ -78,11 +78,9 @@ def _surplus_of_miscalls(sites: Sites, trait: np.ndarray, step: int) -> float:
 
 def _copies(sites: Sites, rows: slice | np.ndarray) -> np.ndarray:
     """float32 (rows, people). A haploid counts as a homozygote, and a missing call as the mean."""
-    calls = sites.calls[rows]
-    first, second = calls[:, :, 0], calls[:, :, 1]
-    copies = (first + np.where(second < 0, first, second)).astype(np.float32)
+    copies = copies_of(sites.calls[rows]).astype(np.float32)
     if sites.call_rate[rows].min(initial=1) < 1:
-        np.copyto(copies, 2 * sites.frequency[rows, None], casting="same_kind", where=first < 0)
+        np.copyto(copies, 2 * sites.frequency[rows, None], casting="same_kind", where=copies < 0)
     return copies
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from allel_retroarg.digest import digest
 from allel_retroarg.haplotypes.phasing import fixed_uniform, phase
-from allel_retroarg.haplotypes.sites import Sites, fixed_shuffle
+from allel_retroarg.haplotypes.sites import Sites, copies_of, fixed_shuffle
 from allel_retroarg.model.call_rate import FORGIVEN_CALLS, failing
 from allel_retroarg.model.genotypes import ABSENT, pairs, unpair
 
@@ -81,11 +81,10 @@ class Haplotypes:
         copies = self.alleles[row, ::2] + self.alleles[row, 1::2]
         if (others := np.flatnonzero(self.sites[row] != sites)).size:
             calls = self.region.calls[sites[others]]
-            first, second = calls[:, :, 0], calls[:, :, 1]
-            dosage = (first + np.where(second < 0, first, second))[:, self.people]
+            dosage = copies_of(calls)[:, self.people]
             site, person = np.nonzero(dosage < 0)
             luck = fixed_uniform(2 * 4099).reshape(-1, 2)[(sites[others][site] * 61 + person) % 4099]
-            luck[:, 1] = np.where(second[site, self.people[person]] == ABSENT, luck[:, 0], luck[:, 1])
+            luck[:, 1] = np.where(calls[site, self.people[person], 1] == ABSENT, luck[:, 0], luck[:, 1])
             dosage[site, person] = (luck < self.region.frequency[sites[others][site], None]).sum(axis=1)
             copies[others] = dosage
         return copies

@@ -102,10 +102,16 @@ def _site_dosage(
 ) -> np.ndarray:
     """Each site's expected copies: the dosages where a two-allele marker has them, and otherwise the calls."""
     assert calls.dosage is not None
-    first, second = coded[:, ::2], coded[:, 1::2]
-    hard = np.where(first < 0, np.nan, first + np.where(second < 0, first, second)).astype(np.float32)
+    copies = copies_of(coded.reshape(len(coded), coded.shape[1] // 2, 2))
+    hard = np.where(copies < 0, np.float32(np.nan), copies)
     given = np.where(allele[:, None] == 1, calls.dosage[marker], 2 - calls.dosage[marker])
     return np.where(np.isnan(given) | (top[marker, None] > 1), hard, given)
+
+
+def copies_of(calls: np.ndarray) -> np.ndarray:
+    """int8 (sites, people) from some of `Sites.calls`. A haploid counts as a homozygote; a missing call is negative."""
+    first, second = calls[:, :, 0], calls[:, :, 1]
+    return first + np.where(second < 0, first, second)
 
 
 def haploid_people(region: Sites) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from allel_retroarg.haplotypes.sites import Sites
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 
 @dataclass(frozen=True)

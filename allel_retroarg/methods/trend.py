@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from allel_retroarg.haplotypes.sites import Sites
+from allel_retroarg.haplotypes.sites import Sites, copies_of
 from allel_retroarg.kernels.trend import trend_chi2
 from allel_retroarg.null.covariates import centre
 from allel_retroarg.null.protocol import Relabellings
@@ -38,8 +38,8 @@ def trend_scores(sites: Sites, rows: np.ndarray, null: Relabellings) -> Iterator
 
 
 def _score_test(sites: Sites, null: Relabellings) -> np.ndarray:
-    first, second = sites.calls[:, :, 0], sites.calls[:, :, 1]
-    copies = np.where(first < 0, np.float32(np.nan), first + np.where(second < 0, first, second))
+    copies = copies_of(sites.calls)
+    copies = np.where(copies < 0, np.float32(np.nan), copies)
     copies = np.ascontiguousarray((copies if sites.dosage is None else sites.dosage).T)
     missing, strata = np.isnan(copies), null.strata
     copies[missing] = 0

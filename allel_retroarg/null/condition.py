@@ -8,7 +8,7 @@ import polars as pl
 
 from allel_retroarg.errors import InputError
 from allel_retroarg.model.study import Study
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 # Likely copies are cut into bands: none, doubtful, one, doubtful and two.
 _BANDS = (0.1, 0.5, 0.9, 1.5)

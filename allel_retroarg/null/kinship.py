@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from allel_retroarg.haplotypes.sites import code_sites
+from allel_retroarg.haplotypes.sites import code_sites, copies_of
 from allel_retroarg.model.contigs import contig_key
 from allel_retroarg.model.genotypes import Calls, GenotypeSource
 from allel_retroarg.null.protocol import Stateless, lazy
@@ -140,9 +140,9 @@ def _standardised(genotypes: GenotypeSource, rows: np.ndarray, people: int) -> t
         good = (np.diff(sites.marker, prepend=-1) > 0) & (sites.frequency >= RAREST) & (sites.call_rate > 0.5)
         if calls.reliable is not None:
             good &= calls.reliable[wanted][sites.marker]
-        first, second = sites.calls[good, :, 0], sites.calls[good, :, 1]
-        called = first >= 0
-        copies = (first + np.where(second < 0, first, second)) * called
+        copies = copies_of(sites.calls[good])
+        called = copies >= 0
+        copies *= called
         count = np.count_nonzero(called, axis=1)
         mean = copies.sum(axis=1, dtype=np.int32) / count
         deviation = np.sqrt(((copies * copies).sum(axis=1, dtype=np.int32) / count - mean**2).clip(min=0))

@@ -10,8 +10,6 @@ from allel_retroarg.model.phenotype import Phenotype
 from allel_retroarg.null.covariates import adjust, centre
 from allel_retroarg.null.protocol import Relabellings
 
-__all__ = ["Relabellings", "Shuffles", "relabellings"]
-
 
 @dataclass(frozen=True, eq=False)
 class Shuffles(Relabellings):

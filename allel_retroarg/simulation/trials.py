@@ -13,7 +13,8 @@ from allel_retroarg.methods.windows import WINDOW_METHODS
 from allel_retroarg.model.genotypes import Calls
 from allel_retroarg.model.penetrance import OrdinalPenetrance
 from allel_retroarg.model.phenotype import TraitKind, make_phenotype
-from allel_retroarg.null.relabellings import Relabellings, relabellings
+from allel_retroarg.null.protocol import Relabellings
+from allel_retroarg.null.relabellings import relabellings
 from allel_retroarg.null.significance import p_adjusted
 from allel_retroarg.scan import scan
 from allel_retroarg.simulation.study import Simulation

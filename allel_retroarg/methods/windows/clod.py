@@ -13,7 +13,7 @@ from allel_retroarg.methods.windows.sliding import Sliding, WindowScore
 from allel_retroarg.methods.windows.window import Locus, Window
 from allel_retroarg.model.penetrance import Model
 from allel_retroarg.null.covariates import centre
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 # The models that are averaged when none is given: the mutation's frequency in the sample, and its z-score if typed.
 PLAUSIBLE = ((0.03, 6.0), (0.15, 5.0), (0.4, 4.0))

@@ -13,7 +13,7 @@ from allel_retroarg.methods.windows.sliding import Sliding, WindowScore
 from allel_retroarg.methods.windows.weights import Weights
 from allel_retroarg.methods.windows.window import Locus, Window
 from allel_retroarg.null.covariates import centre
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 IMPOSSIBLE = 1e-100  # stands for a likelihood ratio of 0, whose logarithm would spoil a product
 NEGLIGIBLE = 1e-4  # the mean share of a relabelling's sum that may be left out; the observed sum is complete

@@ -13,7 +13,7 @@ from allel_retroarg.methods.windows.products import precision, settle_ties
 from allel_retroarg.methods.windows.sliding import Sliding, WindowScore
 from allel_retroarg.methods.windows.weights import Weights
 from allel_retroarg.methods.windows.window import Locus, Window
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 BLOCK_RATIOS = 2**17  # computed at once for pairs, to stay in the cache
 LISTED_RATIOS = 2**21  # for other subsets, whose blocks each need a pass over the relabellings

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from allel_retroarg.methods.windows.window import Window
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 FEW_PEOPLE = 100  # in studies so small, scores tie across positions too, so the product is in float64
 BATCH_ROWS = 256  # enough for BLAS to reach its speed

@@ -12,7 +12,7 @@ from allel_retroarg.haplotypes.sites import Sites
 from allel_retroarg.methods.protocol import ChunkBounds
 from allel_retroarg.methods.windows.window import Locus, Markers, Window
 from allel_retroarg.model.penetrance import Model
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 FEWEST_POSITIONS = 50
 BLOCK_SCORES = 2**22

@@ -8,7 +8,7 @@ import numpy as np
 
 from allel_retroarg.methods.windows.window import Window
 from allel_retroarg.model.penetrance import Model, NormalPenetrance
-from allel_retroarg.null.relabellings import Relabellings
+from allel_retroarg.null.protocol import Relabellings
 
 # Without a model, lod and plod take that of the paper's figure 7, or a like effect on a trait that is not binary.
 PAPER_FREQUENCY, PAPER_RISK, PAPER_PREVALENCE = 0.1, 2.0, 0.001
